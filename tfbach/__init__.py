@@ -1,0 +1,1 @@
+"""Classify breast histology images and slide regions as sequences of patches."""

@@ -1,0 +1,187 @@
+"""Every setting, declared once for the command line, the TOML file and Python."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from tfbach.errors import wrong_call
+
+FORMAT_VERSION = 1
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"split": "random", "folds": 10, "max_patches": 6000},
+}
+
+# The paper's best settings, where they differ by the kind of sample.
+_BEST_FOR_PHOTOS = {"optimizer": "adam", "dropout": 0.6}
+_BEST_FOR_REGIONS = {"optimizer": "rmsprop", "dropout": 0.5}
+
+
+def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
+
+
+class Settings(BaseModel):
+    """How a cohort is read and a model is built and trained. Unknown names are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    mpp: float | None = _setting(
+        None, "Input", "Pixel size in µm, for files that state none.", ge=0.05, le=20
+    )
+    patient_pattern: str | None = _setting(
+        None, "Input", "Regular expression whose first group is the patient in a file's path."
+    )
+    label_map: dict[str, str] = _setting(
+        {}, "Input", "New names for labels. An empty name drops the class."
+    )
+    normal: Literal["none", "windows", "scattered"] = _setting(
+        "none", "Input", "Sample a Normal class from the unannotated tissue of slides."
+    )
+    normal_samples: int = _setting(8, "Input", "Normal samples to take from each slide.", ge=1)
+    max_patches: int | None = _setting(
+        None, "Input", "Leave out regions with more patches than this.", ge=1
+    )
+
+    encoder: str = _setting(
+        "googlenet", "Features", "googlenet, resnet50, resnet101, densenet201 or inception_v3."
+    )
+    scale: float | None = _setting(
+        None,
+        "Features",
+        "The model's pixel size in µm. By default the cohort's median; for slides, 0.5 or more.",
+        ge=0.05,
+        le=20,
+    )
+    precision: Literal["auto", "float32", "bfloat16"] = _setting(
+        "auto", "Compute", "Type of the matrix products. auto takes bfloat16 where it is native."
+    )
+
+    head: Literal["bilstm", "lstm", "mean"] = _setting(
+        "bilstm", "Model", "The paper's BiLSTM, its one-way ablation, or a mean of the patches."
+    )
+    units: int = _setting(2000, "Model", "LSTM units in each direction.", ge=1, le=8192)
+    scan: Annotated[int, Field(ge=1, le=3)] = _setting(
+        2, "Model", "Patch order: 1 by rows, 2 serpentine, 3 in 2 × 2 blocks."
+    )
+    shuffle_patches: bool = _setting(
+        False, "Model", "A control: read the patches in a fixed random order, not by a scan."
+    )
+    join: Literal["concat", "sum", "mean", "product"] = _setting(
+        "concat", "Model", "How the states of the two directions are joined."
+    )
+    backward: Literal["whole", "last"] = _setting(
+        "whole", "Model", "Take the backward state after the whole sequence, or the last patch."
+    )
+    dropout: float | None = _setting(
+        None, "Model", "Dropout rate. By default 0.6 for photos and 0.5 for regions.", ge=0, lt=1
+    )
+
+    optimizer: Literal["sgdm", "rmsprop", "adam"] | None = _setting(
+        None, "Training", "By default adam for photos and rmsprop for regions."
+    )
+    learning_rate: float = _setting(1e-4, "Training", "Learning rate.", gt=0)
+    l2: float = _setting(1e-4, "Training", "L2 factor added to the gradient of weights.", ge=0)
+    epochs: int = _setting(30, "Training", "Most epochs to train.", ge=1)
+    patience: int = _setting(
+        5, "Training", "Stop after this many epochs with no better validation loss; 0: never.", ge=0
+    )
+    batch_size: int = _setting(16, "Training", "Samples in a training step.", ge=1)
+    window: int = _setting(
+        2048, "Training", "Longer sequences give a fresh window of this length each epoch.", ge=1
+    )
+    seed: int = _setting(0, "Training", "Seed of the split and the training.", ge=0, lt=2**31)
+    split: Literal["auto", "random"] = _setting(
+        "auto", "Training", "auto keeps patients apart. random is the paper's protocol."
+    )
+
+    folds: int = _setting(10, "Cross-validation", "Number of folds.", ge=2)
+    repeats: int = _setting(1, "Cross-validation", "Times to repeat, with new folds.", ge=1)
+    group: Literal["patient", "site"] = _setting(
+        "patient", "Cross-validation", "site holds out each site in turn."
+    )
+
+    @field_validator("patient_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"it is not a regular expression ({error})") from error
+        return pattern
+
+    def replace(self, **changes: Any) -> Self:
+        """Returns a validated copy with some settings changed."""
+        return self.checked(self.model_dump() | changes)
+
+    def for_samples(self, *, regions: bool) -> Self:
+        """Fills what was left open with the paper's best for photos or for regions."""
+        best = _BEST_FOR_REGIONS if regions else _BEST_FOR_PHOTOS
+        return self.replace(**{k: v for k, v in best.items() if getattr(self, k) is None})
+
+    def to_toml(self) -> str:
+        """Returns the text of a file that `--config` accepts."""
+        return tomli_w.dumps({"format": FORMAT_VERSION} | self.model_dump(exclude_none=True))
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], source: str = "") -> Self:
+        """Builds settings, or raises one error that names every wrong one."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            faults = " ".join(_describe(fault) for fault in error.errors())
+            raise wrong_call(f"{source}: {faults}" if source else faults) from None
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    name = str(fault["loc"][0])
+    if fault["type"] != "extra_forbidden":
+        return f"Setting {name} cannot be {fault['input']!r}: {fault['msg']}."
+    near = difflib.get_close_matches(name, Settings.model_fields, n=1)
+    remedy = f"Did you mean {near[0]}?" if near else "See `tfbach train --help` for the settings."
+    return f"Unknown setting {name!r}. {remedy}"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Reads a TOML file that the user named."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise wrong_call(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise wrong_call(f"{path}: not valid TOML in UTF-8 ({error}). Correct it.") from error
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Returns the settings that a TOML file states, checked."""
+    values = read_toml(path)
+    version = values.pop("format", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise wrong_call(
+            f"{path}: has format {version!r}, and this tfbach reads format {FORMAT_VERSION}. "
+            "Upgrade tfbach."
+        )
+    values = _preset(values.pop("preset", None)) | values
+    Settings.checked(values, str(path))
+    return values
+
+
+def _preset(name: str | None) -> dict[str, Any]:
+    if name is not None and str(name) not in PRESETS:
+        raise wrong_call(f"Unknown preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+    return PRESETS[name] if name else {}
+
+
+def resolve(
+    config: str | Path | None = None, preset: str | None = None, **options: Any
+) -> Settings:
+    """Returns the settings of a call: options over the file, and the file over the preset."""
+    from_file = read_config(Path(config)) if config else {}
+    given = {name: value for name, value in options.items() if value is not None}
+    return Settings.checked(_preset(preset) | from_file | given)
