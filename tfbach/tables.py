@@ -1,0 +1,38 @@
+"""CSV files that tfbach writes, in which users' text stays text when a spreadsheet opens them."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from tfbach.files import write_text
+
+# A spreadsheet runs a cell that starts like this. A leading apostrophe stops it; cells that had
+# apostrophes before such a start get one more, so that reading can always take one off.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def _guard(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """Returns a table as CSV text."""
+    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Writes a table whole or not at all."""
+    write_text(path, to_csv(table))
+
+
+def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
+    """Reads what `write_csv` wrote. Columns named in `text` are never retyped."""
+    return pd.read_csv(
+        path, converters=dict.fromkeys(text, _unguard), float_precision="round_trip"
+    ).rename(columns=_unguard)
