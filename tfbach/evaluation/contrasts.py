@@ -1,0 +1,89 @@
+"""Questions with a yes or no answer, scored under many weightings of the rows at once.
+
+A fold, a resample and a weighting by patient are each one column of weights, so one piece of
+arithmetic serves them all. An undefined figure is NaN.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tfbach.cohort.labels import label_key
+from tfbach.evaluation.predictions import probability_column
+
+_CARCINOMA = ("InSitu", "Invasive")
+_NOT_CARCINOMA = ("Benign", "Normal")
+
+
+def carcinoma_classes(classes: Sequence[str]) -> list[str]:
+    """Returns the carcinomas among `classes` if those are three or four of BACH's, else none."""
+    bach = {label_key(name) for name in _CARCINOMA + _NOT_CARCINOMA}
+    keys = {label_key(name) for name in classes}
+    if len(keys) < 3 or not keys <= bach:
+        return []
+    return [name for name in classes if label_key(name) in map(label_key, _CARCINOMA)]
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Returns `part / whole`, and NaN where there is no whole."""
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Some classes against the rest.
+
+    Attributes:
+        actual: For each row, whether its label is one of the classes.
+        called: Whether its prediction is.
+        score: The probability that it gives them together.
+    """
+
+    actual: np.ndarray
+    called: np.ndarray
+    score: np.ndarray
+
+    @classmethod
+    def of(cls, scored: pd.DataFrame, positive: Sequence[str]) -> Self:
+        """Sets the `positive` classes of a table of predictions against the others."""
+        scores = [scored[probability_column(name)].to_numpy(float) for name in positive]
+        return cls(
+            actual=scored["label"].isin(positive).to_numpy(),
+            called=scored["prediction"].isin(positive).to_numpy(),
+            score=np.sum(scores, axis=0),
+        )
+
+    def figures(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns each figure for each column of `weights`, which has a row for every row."""
+        positives, negatives = self._ranked(self.actual), self._ranked(~self.actual)
+        of_positives, of_negatives = weights[positives], weights[negatives]
+        positive, negative = of_positives.sum(axis=0), of_negatives.sum(axis=0)
+
+        # The AUC is the share of pairs in which the positive scores higher; a tie counts half.
+        below = np.zeros((len(negatives) + 1, weights.shape[1]))
+        np.cumsum(of_negatives, axis=0, out=below[1:])
+        under = np.searchsorted(self.score[negatives], self.score[positives], "left")
+        up_to = np.searchsorted(self.score[negatives], self.score[positives], "right")
+        won = (of_positives * (below[under] + below[up_to])).sum(axis=0) / 2
+
+        return {
+            "sensitivity": share(of_positives[self.called[positives]].sum(axis=0), positive),
+            "specificity": share(of_negatives[~self.called[negatives]].sum(axis=0), negative),
+            "auc": share(won, positive * negative),
+        }
+
+    def roc(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the false and true positive rates at every threshold, from (0, 0) to (1, 1)."""
+        thresholds = np.append(np.unique(self.score), np.inf)[::-1]
+
+        def rate(rows: np.ndarray) -> np.ndarray:
+            below = np.searchsorted(self.score[self._ranked(rows)], thresholds)
+            return 1 - share(below, rows.sum())
+
+        return rate(~self.actual), rate(self.actual)
+
+    def _ranked(self, rows: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(rows)[np.argsort(self.score[rows])]

@@ -1,0 +1,35 @@
+"""Pictures as `data:` addresses, so that a page needs no other file."""
+
+import base64
+import io
+import warnings
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from PIL import Image
+
+THUMBNAIL_SIDE = 480
+
+
+def figure_address(figure: Figure) -> str:
+    """Returns a figure as SVG. Its text is left to the browser, which has more scripts' fonts."""
+    buffer = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tfbach"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support .* natively")
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return _address("image/svg+xml", buffer)
+
+
+def thumbnail_address(pixels: np.ndarray) -> str:
+    """Returns RGB pixels as a JPEG of at most `THUMBNAIL_SIDE` a side."""
+    image = Image.fromarray(pixels)
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85)
+    return _address("image/jpeg", buffer)
+
+
+def _address(media_type: str, buffer: io.BytesIO) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(buffer.getvalue()).decode('ascii')}"

@@ -1,0 +1,138 @@
+"""The report's plots, as matplotlib figures that need no pyplot and no display."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tfbach.evaluation.contrasts import Contrast, carcinoma_classes
+from tfbach.evaluation.metrics import confusion_counts
+
+_INK, _GREY = "#241f2e", "#a9a3b4"
+# Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
+_DASHES = ("-", "--", ":", "-.")
+_LONGEST_NAME = 24
+
+
+def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
+    """Draws counts by label and prediction, shaded by their share of the label's row."""
+    counts = confusion_counts(scored, classes)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    names = _short_names(classes)
+    longest = max(map(len, names))
+    side = 3.8 + 0.2 * len(names) + 0.03 * longest
+
+    figure = Figure(figsize=(side, side), layout="tight")
+    axes = figure.add_subplot(aspect="equal")
+    edges = np.arange(len(names) + 1) - 0.5
+    axes.pcolormesh(
+        edges, edges, shares, cmap=colormaps["Purples"], vmin=0, vmax=1, edgecolors="white", lw=1
+    )
+    axes.invert_yaxis()
+    for row, column in np.argwhere(counts):
+        axes.text(
+            column,
+            row,
+            str(counts[row, column]),
+            color="white" if shares[row, column] > 0.6 else _INK,
+            size=12 if len(names) <= 8 else 9,
+            ha="center",
+            va="center",
+            in_layout=False,
+        )
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    crowded = longest * len(names) > 36
+    axes.set_xticks(range(len(names)), names, parse_math=False, **(slanted if crowded else {}))
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlabel="Prediction", ylabel="Label")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
+    """Draws each class against the rest, and carcinoma. A dot marks the predictions made."""
+    curves = [
+        (name, [label], _COLOURS[i % len(_COLOURS)], _DASHES[i // len(_COLOURS) % len(_DASHES)])
+        for i, (name, label) in enumerate(zip(_short_names(classes), classes, strict=True))
+    ]
+    if carcinomas := carcinoma_classes(classes):
+        curves.append(("Carcinoma", carcinomas, _INK, "--"))
+    beside = len(curves) > 6
+
+    figure = Figure(figsize=(8.4, 5.4) if beside else (4.8, 4.8), layout="tight")
+    axes = figure.add_subplot()
+    axes.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
+    lines, names = [], []
+    for name, positive, colour, dashes in curves:
+        contrast = Contrast.of(scored, positive)
+        if contrast.actual.all() or not contrast.actual.any():
+            continue
+        lines += axes.plot(*contrast.roc(), color=colour, ls=dashes, lw=1.6)
+        names.append(name)
+        called = [contrast.called[rows].mean() for rows in (~contrast.actual, contrast.actual)]
+        axes.plot(*called, "o", color=colour, mec="white", ms=7, zorder=3)
+    if lines:
+        # Names are given apart from their lines, or one that starts with _ would be left out.
+        legend = axes.legend(
+            lines,
+            names,
+            loc="upper left" if beside else "lower right",
+            bbox_to_anchor=(1.02, 1) if beside else None,
+            fontsize=9,
+            edgecolor="none",
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    _lighten(axes)
+    return figure
+
+
+def history_figure(history: pd.DataFrame) -> Figure:
+    """Draws loss and accuracy by epoch, with one line a fold for training and for validation."""
+    folds = [rows for _, rows in history.groupby("fold")]
+    style = {"lw": 1.8} if len(folds) == 1 else {"lw": 1.0, "alpha": 0.6}
+
+    figure = Figure(figsize=(9.6, 3.4), layout="tight")
+    for axes, name in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
+        sides = {}
+        for side, column, colour in (
+            ("Training", name, _COLOURS[0]),
+            ("Validation", f"val_{name}", _COLOURS[3]),
+        ):
+            if column not in history or history[column].isna().all():
+                continue
+            for rows in folds:
+                # The dot shows where a fold stopped, and is all that a single epoch has to show.
+                [sides[side]] = axes.plot(
+                    rows["epoch"], rows[column], "o-", markevery=[-1], ms=4, color=colour, **style
+                )
+        axes.set(xlabel="Epoch", ylabel=name.capitalize())
+        axes.set_ylim(0, 1.03 if name == "accuracy" else None)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        _lighten(axes)
+        if name == "accuracy" and sides:
+            axes.legend(sides.values(), sides, loc="lower right", fontsize=9, edgecolor="none")
+    return figure
+
+
+def _lighten(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(_GREY)
+    axes.tick_params(color=_GREY, labelsize=9)
+
+
+def _short_names(classes: Sequence[str]) -> list[str]:
+    """Returns one-line names that fit an axis, numbered if shortening made two the same."""
+    half = _LONGEST_NAME // 2
+    names = ["".join(c if c.isprintable() else " " for c in name) for name in classes]
+    names = [n if len(n) <= _LONGEST_NAME else f"{n[:half]}…{n[1 - half :]}" for n in names]
+    if len(set(names)) < len(names):
+        return [f"{number}. {name}" for number, name in enumerate(names, start=1)]
+    return names

@@ -1,0 +1,135 @@
+"""One page that tells how good a model is, and how far to trust that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib import style
+
+from tfbach.errors import TfbachError
+from tfbach.evaluation.inline import figure_address, thumbnail_address
+from tfbach.evaluation.mistakes import mistakes
+from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure
+from tfbach.evaluation.uncertainty import RESAMPLES
+
+MISTAKES_SHOWN = 8
+
+Thumbnail = Callable[[str], np.ndarray]
+
+# For each kind of split: its name, whether it calls for caution, and what it means for the figures.
+_SPLITS = {
+    "patients": (
+        "Patients kept apart",
+        False,
+        "No known patient is on two sides, so the figures estimate accuracy on new patients from "
+        "the same source. Another laboratory or scanner may give less.",
+    ),
+    "sites": (
+        "Each site held out in turn",
+        False,
+        "Every sample was scored by a model that had seen nothing from its site, so the figures "
+        "estimate accuracy at a new site.",
+    ),
+    "given": (
+        "The cohort’s own split",
+        False,
+        "The figures estimate accuracy on new patients as far as that split keeps patients apart.",
+    ),
+    "slides": (
+        "Slides kept whole",
+        True,
+        "No slide is on two sides, but a patient with several slides may be. If so, the figures "
+        "overstate accuracy on new patients. Add a patient column or set patient_pattern.",
+    ),
+    "neighbours": (
+        "Neighbouring files kept together",
+        True,
+        "Files with neighbouring names are often one case, but that is a guess. A patient may be "
+        "on two sides, and then the figures overstate accuracy on new patients. Add a patient "
+        "column or set patient_pattern.",
+    ),
+    "random": (
+        "Random split",
+        True,
+        "A random split overstates accuracy on new patients: samples of one patient fall on both "
+        "sides, and the model is rewarded for recognising that patient’s tissue and stain. Use "
+        "these figures only to compare with work that was split in the same way.",
+    ),
+    "external": (
+        "A separate cohort",
+        False,
+        "The model was not trained on these samples. The figures estimate accuracy on new "
+        "patients as far as this cohort shares none with the one used for training.",
+    ),
+}
+
+
+def render_report(
+    *,
+    title: str,
+    metrics: Mapping[str, Any],
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    history: pd.DataFrame | None,
+    settings: Mapping[str, Any],
+    thumbnail: Thumbnail,
+) -> str:
+    """Returns the text of `report.html`, which holds its own pictures and no script.
+
+    Args:
+        title: The page's heading.
+        metrics: What `compute_metrics` returned, with `split` and `split_kind`, and optionally
+            `notes`, `seen_patients` and `training_seconds`.
+        scored: The table that was given to `compute_metrics`.
+        classes: The model's classes, in its order.
+        history: `fold,epoch,loss,accuracy,val_loss,val_accuracy`, if a model was trained.
+        settings: The run's settings, by name.
+        thumbnail: Gives the RGB pixels of a sample id. Called only for the mistakes shown.
+    """
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    wrong = mistakes(scored, classes).to_dict("records") if len(scored) else []
+    return pages.get_template("report.html").render(
+        title=title,
+        metrics=metrics,
+        classes=classes,
+        settings=settings,
+        split=_SPLITS[metrics["split_kind"]],
+        resamples=RESAMPLES,
+        plots=_plots(metrics, scored, classes, history),
+        mistaken=len(wrong),
+        worst=[row | _picture(thumbnail, row["id"]) for row in wrong[:MISTAKES_SHOWN]],
+    )
+
+
+def _plots(
+    metrics: Mapping[str, Any],
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    history: pd.DataFrame | None,
+) -> dict[str, str]:
+    figures = {}
+    # A user's own style may be dark, or send every label through TeX.
+    with style.context("default"):
+        if metrics["n"]:
+            figures["confusion"] = confusion_figure(scored, classes)
+        if metrics["auc"] is not None:
+            figures["roc"] = roc_figure(scored, classes)
+        if history is not None and len(history):
+            figures["history"] = history_figure(history)
+        return {name: figure_address(figure) for name, figure in figures.items()}
+
+
+def _picture(thumbnail: Thumbnail, sample_id: str) -> dict[str, str | None]:
+    try:
+        return {"picture": thumbnail_address(thumbnail(sample_id)), "fault": None}
+    except TfbachError as error:
+        # A file that has moved since it was encoded must not cost a finished run its report.
+        return {"picture": None, "fault": str(error)}
