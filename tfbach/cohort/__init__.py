@@ -1,0 +1,1 @@
+"""Samples and cohorts: folders, manifests, BACH, checks, splits and synthetic data."""

@@ -1,0 +1,126 @@
+"""What is particular to BACH, the ICIAR 2018 challenge on breast cancer histology."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tfbach.cohort.names import folded
+from tfbach.cohort.sample import Sample
+from tfbach.imaging.shapes import zoom
+
+ARCHIVE_URL = "https://zenodo.org/records/3632035/files/ICIAR2018_BACH_Challenge.zip"
+ARCHIVE_MD5 = "8ae1801334aa943c44627c1eef3631b2"
+
+PHOTO_MPP = 0.42
+PHOTO_SIZE = (1536, 2048)
+THUMBNAIL_FOLDERS = frozenset({"thumbnails", "gt_thumbnails"})
+
+# The slides' annotations have two spellings for each carcinoma, and neither is the photos'.
+SPELLINGS = {
+    "carcinomainsitu": "InSitu",
+    "insitucarcinoma": "InSitu",
+    "carcinomainvasive": "Invasive",
+    "invasivecarcinoma": "Invasive",
+}
+
+_CLASSES = {"b": "Benign", "is": "InSitu", "iv": "Invasive", "n": "Normal"}
+_PHOTO = re.compile(r"(b|is|iv|n)(?!000)(0[0-9][0-9]|100)")
+_SLIDE = re.compile(r"A(0[1-9]|10)")
+
+# The organisers identify the patients of 145 photos. Patient: (first photo, last photo).
+# fmt: off
+_PATIENTS = {
+    "b": {11: (32, 35), 12: (36, 38), 13: (39, 40), 15: (41, 41), 16: (42, 44), 17: (45, 58),
+          18: (59, 59), 19: (60, 60), 20: (61, 63), 21: (64, 69), 14: (70, 90)},
+    "is": {23: (40, 53), 25: (54, 54), 26: (55, 55), 22: (56, 56), 24: (57, 57), 14: (58, 69)},
+    "iv": {27: (41, 42), 28: (43, 44), 29: (45, 45), 25: (46, 46), 26: (47, 47), 30: (48, 49),
+           31: (50, 53), 32: (54, 55), 33: (56, 57), 22: (58, 58), 19: (59, 60), 34: (61, 62),
+           35: (63, 63), 36: (64, 64), 37: (65, 66), 38: (67, 68), 39: (69, 70), 14: (71, 73)},
+    "n": {16: (46, 51), 17: (52, 55), 18: (56, 60), 22: (61, 62), 20: (63, 63), 21: (64, 68)},
+}
+# fmt: on
+
+
+def photo_class(name: str) -> str | None:
+    """Returns the class that a file name such as `iv007.tif` stands for, if it is one of BACH's."""
+    match = _PHOTO.fullmatch(Path(name).stem)
+    return _CLASSES[match[1]] if match else None
+
+
+def photo_patient(name: str) -> str | None:
+    """Returns the patient of the photo with this file name, where the organisers give one."""
+    if match := _PHOTO.fullmatch(Path(name).stem):
+        for patient, (first, last) in _PATIENTS[match[1]].items():
+            if first <= int(match[2]) <= last:
+                return str(patient)
+    return None
+
+
+def top_folder(folder: Path) -> Path | None:
+    """Returns the folder that holds `Photos` and `WSI`, if `folder` is or only wraps it."""
+    inner = "ICIAR2018_BACH_Challenge"
+    for top in (folder, folder / inner, folder / inner / inner):
+        if (top / "Photos").is_dir() and (top / "WSI").is_dir():
+            return top
+    return None
+
+
+def is_unannotated_slide(path: Path) -> bool:
+    """Tells whether a slide is one of the twenty that BACH publishes without annotations."""
+    return path.parent.name == "WSI" and bool(re.fullmatch(r"[0-2][0-9]\.svs", path.name))
+
+
+def recognise(samples: Sequence[Sample]) -> list[Sample]:
+    """Gives BACH's samples the pixel size and patients that they lack, and leaves others alone."""
+    photos = _photos(samples)
+    slides = _slides(samples)
+    known = []
+    for sample in samples:
+        if sample.path in photos:
+            patient = sample.patient or photo_patient(sample.path.name)
+            sample = replace(sample, mpp=sample.mpp or PHOTO_MPP, patient=patient)
+        elif sample.path in slides:
+            sample = replace(sample, patient=sample.patient or str(int(sample.path.stem[1:])))
+        known.append(sample)
+    return known
+
+
+def _class_named(text: str) -> str | None:
+    key = folded(text)
+    return SPELLINGS.get(key) or next((c for c in _CLASSES.values() if folded(c) == key), None)
+
+
+def _photos(samples: Sequence[Sample]) -> set[Path]:
+    """Finds photos with BACH's names and dimensions, whose labels or company bear that out."""
+    alike = [
+        (sample, name)
+        for sample in samples
+        if sample.region is None
+        and sample.size == PHOTO_SIZE
+        and zoom(sample.mpp, PHOTO_MPP) == 1
+        and (name := photo_class(sample.path.name))
+    ]
+    # Anyone might call a benign photo b001, but hardly also use is001 and iv001.
+    distinctive = {"InSitu", "Invasive"} <= {name for _, name in alike}
+    if not distinctive and any(s.label and not _is_borne_out(s) for s in samples):
+        return {s.path for s, name in alike if _in_official_folder(s.path, name)}
+    return {sample.path for sample, _ in alike}
+
+
+def _is_borne_out(sample: Sample) -> bool:
+    """Tells whether the label, or the folder of a relabelled photo, is one of BACH's classes."""
+    return bool(_class_named(sample.label or "") or _class_named(sample.path.parent.name))
+
+
+def _in_official_folder(path: Path, name: str) -> bool:
+    return path.parts[-3:-1] == ("Photos", name)
+
+
+def _slides(samples: Sequence[Sample]) -> set[Path]:
+    """Finds slides with BACH's names whose annotations use BACH's classes and no other."""
+    labels: dict[Path, set[str]] = {}
+    for sample in samples:
+        if sample.region and sample.region.label and _SLIDE.fullmatch(sample.path.stem):
+            labels.setdefault(sample.path, set()).add(sample.region.label)
+    return {path for path, found in labels.items() if all(map(_class_named, found))}

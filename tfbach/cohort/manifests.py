@@ -1,0 +1,145 @@
+"""Manifests: one row a file, as spreadsheets save them and people type them."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tfbach.cohort import bach
+from tfbach.cohort.listing import Entry, Findings, part_named
+from tfbach.cohort.names import folded
+from tfbach.cohort.sheets import Row, read_rows
+from tfbach.cohort.wording import some
+from tfbach.errors import TfbachError
+from tfbach.imaging.shapes import MPP_RANGE, plausible_mpp
+
+MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
+
+# A patient column that went unnoticed would leak, so the usual other names count too.
+_COLUMNS = {
+    "path": ("filepath", "imagepath", "slidepath", "file", "filename", "image"),
+    "label": ("class", "diagnosis"),
+    "patient": ("patientid", "patients", "caseid", "case", "subjectid", "subject"),
+    "site": ("siteid",),
+    "split": (),
+    "annotations": ("annotation", "annotationpath", "annotationfile"),
+    "mpp": (),
+}
+_NO_NUMBER = frozenset({"", "-", "na", "n/a", "nan", "none", "null"})
+
+
+def list_manifest(path: Path, findings: Findings, *, read_split: bool = True) -> list[Entry]:
+    """Returns an entry for each usable row. A file that is no manifest raises."""
+    rows = read_rows(path, _header_score)
+    if not rows:
+        raise TfbachError(f"{path}: is empty. A manifest needs the header path,label and rows.")
+    if not _header_score(rows[0][1]):
+        return _ground_truth(path, rows)
+    (_, header), *body = rows
+    columns = _columns(path, header)
+    if not read_split:
+        columns.pop("split", None)
+
+    entries = []
+    for number, cells in body:
+        if cells == header:
+            continue
+        padded = cells + [""] * (len(header) - len(cells))
+        row = {name: padded[index] for name, index in columns.items()}
+        try:
+            if any(cells[len(header) :]):
+                raise ValueError(
+                    f"it has {len(cells)} cells and the header {len(header)}. Put quotation marks "
+                    "around any value that holds the delimiter, such as a decimal comma."
+                )
+            entry = _entry(path.parent, row)
+        except ValueError as error:
+            findings.fault(path, f"row {number}, {row['path'] or 'with no path'}: {error}")
+            continue
+        if entry.mpp is not None and not plausible_mpp(entry.mpp):
+            low, high = MPP_RANGE
+            findings.note(
+                path,
+                f"row {number}, {entry.id}: mpp {row['mpp']} is not from {low:g} to {high:g} µm, "
+                "and is ignored. Give the size of one pixel in µm.",
+            )
+            entry = replace(entry, mpp=None)
+        entries.append(entry)
+    return entries
+
+
+def _column_name(cell: str) -> str:
+    """Reduces a heading such as `Patient ID` or `MPP (µm)` to its letters."""
+    return re.sub(r"\([^()]*\)|[\W_]", "", folded(cell[:100]))
+
+
+def _header_score(cells: list[str]) -> int:
+    names = set(map(_column_name, cells))
+    found = {column for column, others in _COLUMNS.items() if names & {column, *others}}
+    return len(found) + ("path" in names) if "path" in found else 0
+
+
+def _columns(path: Path, header: list[str]) -> dict[str, int]:
+    names = list(map(_column_name, header))
+    columns = {}
+    for column, others in _COLUMNS.items():
+        # Among `patient_id` and `case_id`, the earlier in the list of other names is meant.
+        name = next((name for name in (column, *others) if name in names), None)
+        if name and names.count(name) > 1:
+            raise TfbachError(f"{path}: has more than one {column} column. Keep one.")
+        if name:
+            columns[column] = names.index(name)
+    return columns
+
+
+def _entry(folder: Path, row: dict[str, str]) -> Entry:
+    """Raises ValueError, with the remedy, for a row that cannot be used."""
+    name = row["path"].replace("\\", "/")
+    if not name:
+        raise ValueError("the path is empty. Fill it in, or delete the row.")
+    split = row.get("split", "")
+    if split and not part_named(split):
+        raise ValueError(f"the split is {split!r}. Write train, validation or test.")
+    annotations = row.get("annotations", "").replace("\\", "/")
+    if "\0" in name + annotations:
+        raise ValueError("the path holds a null character. Save the file again as CSV in UTF-8.")
+    return Entry(
+        id=name,
+        path=_located(folder, name),
+        annotations=_located(folder, annotations) if annotations else None,
+        label=row.get("label") or None,
+        patient=row.get("patient") or None,
+        site=row.get("site") or None,
+        part=part_named(split),
+        mpp=_mpp(row.get("mpp", "")),
+    )
+
+
+def _located(folder: Path, name: str) -> Path:
+    return folder.absolute() / os.path.expanduser(name)  # noqa: PTH111, as Path raises on ~x.png
+
+
+def _mpp(cell: str) -> float | None:
+    text = re.sub(r"[μu]m(/px|/pixel)?$", "", folded(cell))
+    try:
+        return None if text in _NO_NUMBER else float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"the mpp is {cell!r}. Write a number of µm, or leave it empty.") from None
+
+
+def _ground_truth(path: Path, rows: list[Row]) -> list[Entry]:
+    """Reads BACH's list, which has no header and leaves out the class folders."""
+    if not all(len(cells) >= 2 and bach.photo_class(cells[0]) for _, cells in rows):
+        first = some(repr(cell[:40]) for cell in rows[0][1])
+        raise TfbachError(
+            f"{path}: has no header with a path column; its first row holds {first}. Add the "
+            "header path,label above the rows, and patient if it is known."
+        )
+    folder = path.parent.absolute()
+    entries = []
+    for _, (name, label, *_) in rows:
+        listed = folder / (bach.photo_class(name) or "") / name
+        # Copies of BACH are often converted to another format, with the list left as it was.
+        places = [listed, folder / name, *(listed.with_suffix(s) for s in (".png", ".jpg"))]
+        entries.append(Entry(name, next(filter(Path.exists, places), listed), label=label or None))
+    return entries

@@ -1,0 +1,25 @@
+"""Names as people mean them: in natural order, and whatever their case and spacing."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+
+def folded(text: str) -> str:
+    """Returns a key that is equal for texts that differ only in case or spacing."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def natural(name: str) -> tuple[str, str]:
+    """Returns a sort key that puts `a2` before `a10`."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(24), name.casefold()), name
+
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Maps each name to the commonest of those that differ from it only in case or spacing."""
+    counts = Counter(names)
+    chosen: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        chosen.setdefault(folded(name), " ".join(name.split()))
+    return {name: chosen[folded(name)] for name in counts}
