@@ -12,7 +12,7 @@ from tfbach.evaluation.predictions import probability_column
 from tfbach.evaluation.scorer import CARCINOMA, OVERALL, Scorer, class_subject
 from tfbach.evaluation.uncertainty import interval, resampled, standard_errors
 
-_COLUMNS = ["id", "label", "prediction", "patient", "unit", "site", "fold", "repeat", "region"]
+_COLUMNS = ["id", "label", "prediction", "patient", "unit", "site", "fold", "repeat"]
 
 
 def accuracy_scores(labels: Sequence[str], predictions: Sequence[str]) -> dict[str, Any]:
@@ -40,7 +40,7 @@ def compute_metrics(
 
     Args:
         scored: A prediction table with labels, and with the columns `patient` and `site` ("" if
-            unknown), `unit` (what is resampled), `fold`, `repeat`, `region` and, optionally,
+            unknown), `unit` (what is resampled), `fold`, `repeat` and, optionally,
             `by_patch_count`. A sample has one row for each repeat. It may be empty.
         classes: The model's classes, in its order.
         seed: Seed of the resampling.

@@ -1,10 +1,10 @@
 """The report's plots, as matplotlib figures that need no pyplot and no display."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -23,29 +23,28 @@ def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     """Draws counts by label and prediction, shaded by their share of the label's row."""
     counts = confusion_counts(scored, classes)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    names = _short_names(classes)
-    longest = max(map(len, names))
-    side = 3.8 + 0.2 * len(names) + 0.03 * longest
+    names = short_names(classes)
+    longest, many = max(map(len, names)), len(names) > 8
+    side = 3.4 + 0.2 * len(names) + 0.075 * longest
 
     figure = Figure(figsize=(side, side), layout="tight")
     axes = figure.add_subplot(aspect="equal")
     edges = np.arange(len(names) + 1) - 0.5
-    axes.pcolormesh(
-        edges, edges, shares, cmap=colormaps["Purples"], vmin=0, vmax=1, edgecolors="white", lw=1
-    )
+    # The scale starts below zero so that empty cells still show against the page.
+    axes.pcolormesh(edges, edges, shares, cmap="Purples", vmin=-0.1, vmax=1, edgecolors="w", lw=1)
     axes.invert_yaxis()
-    for row, column in np.argwhere(counts):
+    for row, column in np.argwhere(counts if many else counts >= 0):
         axes.text(
             column,
             row,
             str(counts[row, column]),
             color="white" if shares[row, column] > 0.6 else _INK,
-            size=12 if len(names) <= 8 else 9,
+            size=9 if many else 12,
             ha="center",
             va="center",
             in_layout=False,
         )
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     crowded = longest * len(names) > 36
     axes.set_xticks(range(len(names)), names, parse_math=False, **(slanted if crowded else {}))
     axes.set_yticks(range(len(names)), names, parse_math=False)
@@ -59,7 +58,7 @@ def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     """Draws each class against the rest, and carcinoma. A dot marks the predictions made."""
     curves = [
         (name, [label], _COLOURS[i % len(_COLOURS)], _DASHES[i // len(_COLOURS) % len(_DASHES)])
-        for i, (name, label) in enumerate(zip(_short_names(classes), classes, strict=True))
+        for i, (name, label) in enumerate(zip(short_names(classes), classes, strict=True))
     ]
     if carcinomas := carcinoma_classes(classes):
         curves.append(("Carcinoma", carcinomas, _INK, "--"))
@@ -114,6 +113,7 @@ def history_figure(history: pd.DataFrame) -> Figure:
                     rows["epoch"], rows[column], "o-", markevery=[-1], ms=4, color=colour, **style
                 )
         axes.set(xlabel="Epoch", ylabel=name.capitalize())
+        axes.margins(y=0.1)
         axes.set_ylim(0, 1.03 if name == "accuracy" else None)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         _lighten(axes)
@@ -128,7 +128,7 @@ def _lighten(axes: Axes) -> None:
     axes.tick_params(color=_GREY, labelsize=9)
 
 
-def _short_names(classes: Sequence[str]) -> list[str]:
+def short_names(classes: Sequence[str]) -> list[str]:
     """Returns one-line names that fit an axis, numbered if shortening made two the same."""
     half = _LONGEST_NAME // 2
     names = ["".join(c if c.isprintable() else " " for c in name) for name in classes]

@@ -11,7 +11,7 @@ from matplotlib import style
 from tfbach.errors import TfbachError
 from tfbach.evaluation.inline import figure_address, thumbnail_address
 from tfbach.evaluation.mistakes import mistakes
-from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure
+from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure, short_names
 from tfbach.evaluation.uncertainty import RESAMPLES
 
 MISTAKES_SHOWN = 8
@@ -82,7 +82,7 @@ def render_report(
         title: The page's heading.
         metrics: What `compute_metrics` returned, with `split` and `split_kind`, and optionally
             `notes`, `seen_patients` and `training_seconds`.
-        scored: The table that was given to `compute_metrics`.
+        scored: The table that was given to `compute_metrics`, with `region` and `patches`.
         classes: The model's classes, in its order.
         history: `fold,epoch,loss,accuracy,val_loss,val_accuracy`, if a model was trained.
         settings: The run's settings, by name.
@@ -100,6 +100,7 @@ def render_report(
         title=title,
         metrics=metrics,
         classes=classes,
+        short_names=dict(zip(classes, short_names(classes), strict=True)),
         settings=settings,
         split=_SPLITS[metrics["split_kind"]],
         resamples=RESAMPLES,
