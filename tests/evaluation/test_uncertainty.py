@@ -57,6 +57,12 @@ def test_repeats_narrow_nothing(make_scored):
     assert spread(repeated) == approx(spread(single))
 
 
+def test_repeats_that_disagree_narrow_nothing_either(make_scored):
+    repeats = [make_scored(seed=r, repeat=r, fold=r, unit=lambda t: t.id) for r in range(1, 5)]
+    widths = [np.ptp(compute_metrics(rows, BACH)["intervals"]["accuracy"]) for rows in repeats]
+    assert np.ptp(compute_metrics(pd.concat(repeats), BACH)["intervals"]["accuracy"]) > min(widths)
+
+
 def test_the_result_depends_on_the_seed_but_not_on_row_order_or_chunks(make_scored, monkeypatch):
     scored = make_scored(folds=5)
     expected = spread(compute_metrics(scored, BACH))

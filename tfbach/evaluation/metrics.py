@@ -99,8 +99,9 @@ def _with_uncertainty(
     figures = scorer.figures(base)
     draws, errors = figures, {}
     if len(scored):
-        draws = resampled(measure, scorer.units, seed)
-        errors = standard_errors(measure, scored["fold"].to_numpy(), scored["repeat"].to_numpy())
+        repeats = scored["repeat"].to_numpy()
+        draws = resampled(measure, scorer.units, repeats, seed)
+        errors = standard_errors(measure, scored["fold"].to_numpy(), repeats)
 
     def block(subject: str, labels: Sequence[str]) -> dict[str, Any]:
         keys = {key[1]: key for key in figures if key[0] == subject}

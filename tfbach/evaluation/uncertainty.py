@@ -14,20 +14,24 @@ Figures = dict[Key, np.ndarray]
 Measure = Callable[[np.ndarray], Figures]
 
 
-def resampled(measure: Measure, units: np.ndarray, seed: int) -> Figures:
+def resampled(measure: Measure, units: np.ndarray, repeats: np.ndarray, seed: int) -> Figures:
     """Returns the figures of `RESAMPLES` draws of whole units, with replacement.
 
     Args:
         measure: Gives the figures for each column of a matrix of row weights.
         units: Each row's unit, numbered from 0 with no gap.
+        repeats: Each row's repeat. The draws take them in turn, one each, because averaging over
+            repeats would narrow the interval without any new sample.
         seed: The same seed draws the same units, whatever is measured.
     """
     random = np.random.default_rng(seed)
     count = units.max() + 1
+    turns = np.unique(repeats)
 
     def weights(columns: np.ndarray) -> np.ndarray:
         times = random.multinomial(count, np.full(count, 1 / count), size=len(columns))
-        return times.T.astype(float, order="C")[units]
+        in_turn = repeats[:, None] == turns[columns % len(turns)]
+        return times.T.astype(float, order="C")[units] * in_turn
 
     return _in_chunks(measure, weights, len(units), RESAMPLES)
 
