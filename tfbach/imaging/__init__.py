@@ -1,0 +1,1 @@
+"""Files to pixels: images, slides, annotations and the geometry of regions."""

@@ -1,0 +1,1 @@
+"""Annotation files of ImageScope, ASAP and QuPath, read into one type of region."""

@@ -1,0 +1,112 @@
+"""Plain TIFF, PNG and JPEG images, told apart by content. EXIF rotation is ignored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from tifffile import TiffFile
+
+from tfbach.errors import TfbachError
+from tfbach.imaging.colour import to_rgb
+from tfbach.imaging.decoding import decoding, signature
+from tfbach.imaging.resolution import MICRONS_PER_INCH, mpp_from_density
+from tfbach.imaging.shapes import Size
+from tfbach.imaging.tiffs import TIFF_SIGNATURES, check_colours, tiff_mpp, tiff_rgb
+
+__all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "ImageInfo", "probe_image", "read_image", "to_rgb"]
+
+MAX_PIXELS = 150_000_000
+IMAGE_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg"})
+
+_PNG = b"\x89PNG"
+_JPEG = b"\xff\xd8\xff"
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """What an image's header says.
+
+    Attributes:
+        size: Height and width.
+        mpp: The pixel size in µm, or None if it is missing, impossible or meant for a printer.
+    """
+
+    size: Size
+    mpp: float | None
+
+
+def probe_image(path: str | Path) -> ImageInfo:
+    """Reads an image's header, and refuses what the header shows to be unusable."""
+    path = Path(path)
+    with decoding(path):
+        if signature(path).startswith(TIFF_SIGNATURES):
+            with TiffFile(path) as tiff:
+                return ImageInfo(_tiff_size(tiff), tiff_mpp(tiff))
+        with _open_picture(path) as picture:
+            mpp = mpp_from_density(picture.info.get("dpi", (0, 0)), MICRONS_PER_INCH)
+            return ImageInfo((picture.height, picture.width), mpp)
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """Returns an image as height × width × 3 bytes of RGB."""
+    path = Path(path)
+    with decoding(path):
+        if signature(path).startswith(TIFF_SIGNATURES):
+            return _read_tiff(path)
+        with _open_picture(path) as picture:
+            if picture.format == "PNG":  # Pillow would cut 16-bit colour down to its high byte.
+                return to_rgb(imagecodecs.png_decode(path.read_bytes()))
+            return to_rgb(picture.convert("RGB") if picture.mode == "CMYK" else picture)
+
+
+def _open_picture(path: Path) -> PngImageFile | JpegImageFile:
+    head = signature(path)
+    if not head.startswith((_PNG, _JPEG)):
+        raise TfbachError("It is not a TIFF, PNG or JPEG image. Save it as one of those.")
+    # Image.open would apply Pillow's own limit on pixels, which is global.
+    picture = PngImageFile(path) if head.startswith(_PNG) else JpegImageFile(path)
+    try:
+        _check_size(picture.height, picture.width)
+    except TfbachError:
+        picture.close()
+        raise
+    return picture
+
+
+def _check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise TfbachError(
+            f"It has {width:,} × {height:,} pixels, and a plain image may have {MAX_PIXELS:,}. "
+            "Crop it, or save it as a tiled TIFF and outline regions in an annotation file."
+        )
+
+
+def _tiff_size(tiff: TiffFile) -> Size:
+    if not tiff.pages:
+        raise ValueError("it holds no image")
+    series = tiff.series[0]
+    page = series.keyframe
+    _check_size(page.imagelength, page.imagewidth)
+    check_colours(page)
+    planes = series.size // page.size
+    # ImageJ and OME keep 16-bit colour as one page for each channel.
+    if planes > 1 and (series.axes, planes) != ("CYX", 3):
+        raise TfbachError(f"It is a stack of {planes} images. Save each as a file of its own.")
+    if (
+        max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
+        > tiff.filehandle.size
+    ):
+        raise ValueError("its pixels run past the end of the file")
+    return page.imagelength, page.imagewidth
+
+
+def _read_tiff(path: Path) -> np.ndarray:
+    with TiffFile(path) as tiff:
+        height, width = _tiff_size(tiff)
+        series = tiff.series[0]
+        page = series.keyframe
+        planes = series.asarray(maxworkers=1).reshape(-1, height, width, page.shaped[-1])
+        return tiff_rgb(planes[0] if len(planes) == 1 else np.dstack(planes), page)

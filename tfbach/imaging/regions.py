@@ -1,0 +1,112 @@
+"""A region of a slide, and the upright grid of patches that covers it."""
+
+import hashlib
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import shapely
+from shapely import affinity
+from shapely.geometry.base import BaseGeometry
+
+from tfbach.errors import TfbachError
+from tfbach.imaging.outlines import major_axis, polygons
+from tfbach.imaging.shapes import PATCH, Size
+
+if TYPE_CHECKING:
+    from tfbach.imaging.slides import Slide
+
+
+@dataclass(frozen=True)
+class Region:
+    """One sample's part of a slide.
+
+    Attributes:
+        id: The annotation's own id if ids are unique in its file, else its position from 1.
+        label: The annotation's class as the file spells it, if it has one.
+        outline: A valid polygon or multipolygon, in pixels of the slide's finest level.
+        from_bounds: Whether coordinates start at the corner of the scanned area, as QuPath's do.
+        angle: The direction to stand upright, in degrees anticlockwise from the x axis. By
+            default it is the outline's major axis.
+        mosaic: For scattered patches, the grid that they fill. Each polygon is then one patch.
+    """
+
+    id: str
+    label: str | None
+    outline: BaseGeometry
+    from_bounds: bool = False
+    angle: float | None = None
+    mosaic: Size | None = None
+
+    def key(self) -> str:
+        """Returns a digest of all that decides the region's pixels on a given slide."""
+        outline = self.outline if self.mosaic else shapely.normalize(self.outline)
+        layout = repr((self.from_bounds, self.angle, self.mosaic)).encode()
+        return hashlib.sha256(shapely.to_wkb(outline, byte_order=1) + layout).hexdigest()
+
+
+def place(region: Region, slide: "Slide") -> Region:
+    """Returns the region in the slide's own coordinates, clipped at the slide's edge."""
+    outline = region.outline
+    if region.from_bounds:
+        outline = affinity.translate(outline, *slide.origin)
+    height, width = slide.size
+    whole = shapely.box(0, 0, width, height)
+    inside = outline if whole.covers(outline) else polygons(outline & whole)
+    if inside.is_empty:
+        left, top, right, bottom = outline.bounds
+        raise TfbachError(
+            f"{slide.path}: region {region.id} (x {left:.0f} to {right:.0f}, y {top:.0f} to "
+            f"{bottom:.0f}) lies outside the slide's {width} × {height} pixels. Check that the "
+            "annotation file belongs to this slide."
+        )
+    return replace(region, outline=inside, from_bounds=False)
+
+
+def upright_axes(angle: float) -> np.ndarray:
+    """Returns a 2 × 2 matrix whose columns are an upright crop's right and down, on the slide."""
+    sine, cosine = math.sin(math.radians(angle)), math.cos(math.radians(angle))
+    return np.array([[sine, -cosine], [cosine, sine]]).round(15)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where a region's patches lie on the slide.
+
+    Attributes:
+        grid: Rows and columns.
+        axes: Columns are the steps on the slide for one crop pixel to the right and down.
+        corners: The top left corner of each patch on the slide, as (x, y), row by row.
+    """
+
+    grid: Size
+    axes: np.ndarray
+    corners: np.ndarray
+
+    def footprint(self) -> BaseGeometry:
+        """Returns the area of the slide that the patches cover, unless they are scattered."""
+        rows, cols = self.grid
+        box = shapely.box(0, 0, cols * PATCH, rows * PATCH)
+        return affinity.affine_transform(box, [*self.axes.flat, *self.corners[0]])
+
+
+def region_layout(region: Region, zoom: float) -> Layout:
+    """Stands a placed region upright, and covers its bounding box with whole patches."""
+    turn = upright_axes(major_axis(region.outline) if region.angle is None else region.angle)
+    axes = turn / zoom
+    if region.mosaic:
+        centres = shapely.get_coordinates(shapely.centroid(shapely.get_parts(region.outline)))
+        return Layout(region.mosaic, axes, centres - axes @ (PATCH / 2, PATCH / 2))
+    upright = shapely.get_coordinates(region.outline) @ turn * zoom
+    low, high = upright.min(axis=0), upright.max(axis=0)
+    cols, rows = (max(1, math.floor(round(side / PATCH, 9) + 0.5)) for side in high - low)
+    # On a whole pixel, so that a region that needs no turning is not blurred.
+    corner = np.round(axes @ ((low + high - (cols * PATCH, rows * PATCH)) / 2))
+    down, across = np.divmod(np.arange(rows * cols), cols)
+    return Layout((rows, cols), axes, corner + PATCH * np.column_stack([across, down]) @ axes.T)
+
+
+def region_grid(region: Region, zoom: float) -> Size:
+    """Returns the rows and columns of patches of a placed region, without reading pixels."""
+    return region_layout(region, zoom).grid

@@ -1,0 +1,101 @@
+"""Whole slides, opened by whichever reader their content calls for."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from openslide import OpenSlide, OpenSlideError
+from tifffile import TiffFile
+
+from tfbach.errors import TfbachError
+from tfbach.imaging.decoding import decoding, signature
+from tfbach.imaging.openslide_pyramid import OpenSlidePyramid
+from tfbach.imaging.pyramids import Pyramid, resample
+from tfbach.imaging.shapes import Size, scaled_size
+from tfbach.imaging.tiff_pyramid import TiffPyramid
+from tfbach.imaging.tiffs import TIFF_SIGNATURES, tiff_mpp
+
+SLIDE_SUFFIXES = frozenset(
+    ".avs .bif .czi .dcm .mrxs .ndpi .scn .svs .svslide .tif .tiff .vms .vmu".split()  # noqa: SIM905
+)
+
+
+class Slide:
+    """An open slide. Reads are thread-safe, and one that fails does not spoil the next.
+
+    Attributes:
+        path: The file.
+        size: Height and width at the finest level.
+        mpp: The pixel size in µm at that level, or None if it is missing or impossible.
+        origin: The top left corner of the scanned area, as (x, y).
+    """
+
+    def __init__(self, path: Path, pyramid: Pyramid) -> None:
+        self.path = path
+        self.size = pyramid.size
+        self.mpp = pyramid.mpp
+        self.origin = pyramid.origin
+        self._pyramid = pyramid
+
+    def window(self, corner: np.ndarray, axes: np.ndarray, size: Size) -> np.ndarray:
+        """Returns any turned and scaled window as RGB. The arguments are those of `resample`."""
+        with decoding(self.path):
+            return resample(self._pyramid, corner, axes, size)
+
+    def thumbnail(self, max_side: int) -> np.ndarray:
+        """Returns the whole slide as RGB, no larger than `max_side` either way."""
+        size = scaled_size(self.size, min(1, max_side / max(self.size)))
+        steps = self.size[1] / size[1], self.size[0] / size[0]
+        return self.window(np.zeros(2), np.diag(steps), size)
+
+    def close(self) -> None:
+        """Releases the file."""
+        self._pyramid.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def is_slide(path: str | Path) -> bool:
+    """Tells by content whether a file is in a scanner's format or is a tiled TIFF."""
+    if OpenSlide.detect_format(path):
+        return True
+    # OpenSlide's libtiff does not recognise every TIFF that tifffile does.
+    with suppress(TfbachError), decoding(Path(path)), TiffFile(path) as tiff:
+        return tiff.pages.first.is_tiled
+    return False
+
+
+def open_slide(path: str | Path) -> Slide:
+    """Opens a slide with OpenSlide or, for a tiled TIFF that it cannot serve, with tifffile."""
+    path = Path(path)
+    with decoding(path):
+        if signature(path).startswith(TIFF_SIGNATURES):
+            return Slide(path, _open_tiff(path))
+        if not OpenSlide.detect_format(path):
+            raise TfbachError(
+                "It is not a slide that OpenSlide knows. Save it as a tiled, pyramidal TIFF."
+            )
+        return Slide(path, OpenSlidePyramid(path))
+
+
+def _open_tiff(path: Path) -> Pyramid:
+    vendor = OpenSlide.detect_format(path)
+    if vendor not in ("generic-tiff", "aperio", None):
+        # A scanner's own layout, such as overlapping tiles, would be misread as a plain TIFF.
+        return OpenSlidePyramid(path)
+    with TiffFile(path) as tiff:
+        mpp = tiff_mpp(tiff)
+        page = tiff.pages.first
+        # OpenSlide would miss the levels and channels of an OME-TIFF, and truncate deep pixels.
+        suits_openslide = not (tiff.is_ome or page.subifds) and page.bitspersample == 8
+    if suits_openslide:
+        with suppress(OpenSlideError):
+            pyramid = OpenSlidePyramid(path)
+            pyramid.mpp = mpp or pyramid.mpp
+            return pyramid
+    return TiffPyramid(path)
