@@ -79,7 +79,9 @@ def recognise(samples: Sequence[Sample]) -> list[Sample]:
     for sample in samples:
         if sample.path in photos:
             patient = sample.patient or photo_patient(sample.path.name)
-            sample = replace(sample, mpp=sample.mpp or PHOTO_MPP, patient=patient)
+            # A resized or cropped copy has the same patients, and an unknown pixel size.
+            mpp = sample.mpp or (PHOTO_MPP if sample.size == PHOTO_SIZE else None)
+            sample = replace(sample, mpp=mpp, patient=patient)
         elif sample.path in slides:
             sample = replace(sample, patient=sample.patient or str(int(sample.path.stem[1:])))
         known.append(sample)
@@ -92,29 +94,27 @@ def _class_named(text: str) -> str | None:
 
 
 def _photos(samples: Sequence[Sample]) -> set[Path]:
-    """Finds photos with BACH's names and dimensions, whose labels or company bear that out."""
-    alike = [
-        (sample, name)
-        for sample in samples
-        if sample.region is None
-        and sample.size == PHOTO_SIZE
-        and zoom(sample.mpp, PHOTO_MPP) == 1
-        and (name := photo_class(sample.path.name))
-    ]
+    """Finds the photos whose BACH-like names are borne out by more than the name."""
+    named = [s for s in samples if s.region is None and photo_class(s.path.name)]
+    alike = [s for s in named if s.size == PHOTO_SIZE or _is_filed_as_named(s)]
     # Anyone might call a benign photo b001, but hardly also use is001 and iv001.
-    distinctive = {"InSitu", "Invasive"} <= {name for _, name in alike}
-    if not distinctive and any(s.label and not _is_borne_out(s) for s in samples):
-        return {s.path for s, name in alike if _in_official_folder(s.path, name)}
-    return {sample.path for sample, _ in alike}
+    if {"InSitu", "Invasive"} <= {photo_class(sample.path.name) for sample in alike}:
+        return {sample.path for sample in alike}
+    alike = [s for s in named if s.size == PHOTO_SIZE and zoom(s.mpp, PHOTO_MPP) == 1]
+    if any(s.label and not _filed_under(s) for s in samples) or any(
+        s.label and not _is_filed_as_named(s) for s in alike
+    ):
+        alike = [s for s in alike if s.path.parts[-3:-1] == ("Photos", photo_class(s.path.name))]
+    return {sample.path for sample in alike}
 
 
-def _is_borne_out(sample: Sample) -> bool:
-    """Tells whether the label, or the folder of a relabelled photo, is one of BACH's classes."""
-    return bool(_class_named(sample.label or "") or _class_named(sample.path.parent.name))
+def _filed_under(sample: Sample) -> set[str]:
+    """Returns BACH's classes among the label and the folder, which a relabelled photo keeps."""
+    return set(filter(None, map(_class_named, (sample.label or "", sample.path.parent.name))))
 
 
-def _in_official_folder(path: Path, name: str) -> bool:
-    return path.parts[-3:-1] == ("Photos", name)
+def _is_filed_as_named(sample: Sample) -> bool:
+    return photo_class(sample.path.name) in _filed_under(sample)
 
 
 def _slides(samples: Sequence[Sample]) -> set[Path]:

@@ -44,7 +44,9 @@ def deal(
         if complete == _CANDIDATES:
             break
     best = min(results)[-1]
-    return [[groups[i] for i in np.flatnonzero(best == part)] for part in range(len(shares))]
+    return [
+        [groups[i] for i in np.flatnonzero(best == part).tolist()] for part in range(len(shares))
+    ]
 
 
 def _class_fractions(groups: Sequence[Group]) -> np.ndarray:

@@ -36,10 +36,11 @@ def _files(entry: Entry) -> tuple[str, str]:
 
 
 def _merged(entry: Entry, rows: Sequence[Entry], findings: Findings) -> Entry:
+    stated: dict[str, Any] = {}
     conflicts = []
     for field, (plural, key) in _STATED.items():
         values = sorted({getattr(row, field) for row in rows} - {None})
-        entry = replace(entry, **{field: values[0] if values else None})
+        stated[field] = values[0] if values else None
         if len(set(map(key, values))) > 1:
             conflicts.append(f"different {plural} ({some(map(str, values))})")
     if conflicts:
@@ -48,7 +49,7 @@ def _merged(entry: Entry, rows: Sequence[Entry], findings: Findings) -> Entry:
         )
     else:
         findings.note(entry.id, f"is in {len(rows)} duplicate rows, and counts once. Keep one.")
-    return entry
+    return replace(entry, **stated)
 
 
 def report_copies(samples: Sequence[Sample], findings: Findings) -> None:

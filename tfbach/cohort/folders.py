@@ -50,17 +50,24 @@ def list_folder(folder: Path, findings: Findings, *, every_image: bool = False) 
             findings.passed_over["slides without annotations"] += 1
             if not bach.is_unannotated_slide(path):
                 findings.note(name, NO_ANNOTATIONS)
-        elif suffix in IMAGE_SUFFIXES:
-            if paired and (not every_image or path.parent.name in bach.THUMBNAIL_FOLDERS):
-                findings.passed_over["images in a folder of slides"] += 1
-            else:
-                images.append((name, path))
-        else:
+        elif suffix not in IMAGE_SUFFIXES:
             findings.passed_over["other files"] += 1
             if suffix in _OTHER_PICTURES:
                 findings.note(name, "is in a format that is not read. Save it as TIFF or PNG.")
             elif paired and suffix in ANNOTATION_SUFFIXES:
                 findings.note(name, "has no slide of the same name. Rename one of the two.")
+        elif paired and path.parent.name in bach.THUMBNAIL_FOLDERS:
+            findings.passed_over["thumbnails"] += 1
+        else:
+            images.append((name, path))
+    if paired and images and not every_image:
+        findings.passed_over["images in a folder of slides"] += len(images)
+        findings.note(
+            folder,
+            f"holds annotated slides, so its plain images ({some(name for name, _ in images)}) are "
+            "not samples. To use both, list them in a manifest.",
+        )
+        return entries
     return entries + _image_entries(images)
 
 

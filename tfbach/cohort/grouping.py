@@ -81,7 +81,7 @@ def resampling_units(samples: Sequence[Sample], grouping: Grouping) -> dict[str,
         *(stretch for run in grouping.runs for stretch in neighbours(run, _UNITS_IN_A_RUN)),
         *(stretch for pool in others.values() for stretch in neighbours(pool, _UNITS_IN_A_CLASS)),
     ]
-    units = {}
+    units: dict[str, str] = {}
     for group in related(samples, stretches):
         name = min((s.patient for s in group if s.patient), default=f"from {group[0].file_id}")
         units.update((sample.id, name) for sample in group)

@@ -69,7 +69,7 @@ def normal_samples(
 
 def _outlined(slide: Slide, files: Iterable[Path]) -> Iterator[Region]:
     """Yields every outline on the slide, those of ignored classes too."""
-    for annotations in map(read_annotations, files):
-        for region in (*annotations.regions, *annotations.ignored):
+    for drawn in map(read_annotations, files):
+        for region in (*drawn.regions, *drawn.ignored):
             with suppress(TfbachError):  # What lies outside the slide covers no tissue.
                 yield place(region, slide)

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import json
 import re
 import warnings
 import zipfile
@@ -61,11 +62,14 @@ def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
 
 
 def _delimited(path: Path, data: bytes, score: Score) -> list[Row]:
-    from charset_normalizer import from_bytes
-
-    # What spreadsheets write. A list of file names is not prose, so no text is too odd.
-    text = str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best())
-    lines = io.StringIO(text, newline="").readlines()
+    try:
+        # By the byte-order mark alone. A guess at a code page can turn good UTF-8 into nonsense.
+        lines = io.StringIO(data.decode(json.detect_encoding(data)), newline="").readlines()
+    except UnicodeDecodeError as error:
+        row = data.count(b"\n", 0, error.start) + 1
+        raise TfbachError(
+            f'{path}: row {row} is not text in UTF-8. Save the file as "CSV UTF-8" or as .xlsx.'
+        ) from error
     top = [line[:10_000] for line in lines if line.strip()][:_HEADER_WITHIN]
 
     def fit(delimiter: str) -> tuple[int, int]:

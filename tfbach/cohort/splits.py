@@ -28,6 +28,7 @@ HELD_OUT = 0.15
 # Runs of neighbours are as long as a held-out part, since each cut may pass through a case.
 _RUNS = round(1 / HELD_OUT)
 _CANNOT = "The cohort cannot be split"
+_CUT_BY = {"patients": "patient", "slides": "slide", "neighbours": "runs of neighbouring names"}
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,10 @@ def cross_validation(samples: Sequence[Sample], settings: Settings) -> Split:
     refuse(checks.split_problems(samples, settings), _CANNOT)
     used = checks.training_side(samples, settings)
     by_site = settings.group == "site"
-    runs = _RUNS if by_site else settings.folds * ceil(_RUNS / settings.folds)
-    grouping = grouping_of(used, settings, runs, within_sites=by_site)
+    if by_site:
+        grouping = grouping_of(used, settings, _RUNS, within_sites=True)
+    else:
+        grouping = _grouping_for_folds(used, settings)
 
     folds: list[Fold] = []
     for repeat in range(1, settings.repeats + 1):
@@ -139,11 +142,13 @@ def _as_given(
     grouping = grouping_of(train, settings, _RUNS)
     if not validation:
         train, validation = _with_every_class(grouping, 1, rng)
-        sentences.append(f"Validation data is cut from its training side. {grouping.description}")
+        sentences.append(
+            f"Validation data is cut from its training side, by {_CUT_BY[grouping.kind]}."
+        )
     if unknown := sum(not sample.patient for sample in samples):
         sentences.append(
-            f"Patients were unknown for {unknown:,} of {len(samples):,} samples, so nothing shows "
-            "that the given split keeps those apart."
+            f"Patients were unknown for {unknown:,} of {len(samples):,} samples, so one of them "
+            "may be on two sides."
         )
     fold = Fold(1, 1, train, validation, test)
     description = " ".join([f"{_sizes(fold)}.", *sentences])
@@ -165,15 +170,26 @@ def _with_every_class(grouping: Grouping, held: int, rng: np.random.Generator) -
     return parts
 
 
+def _grouping_for_folds(samples: Sequence[Sample], settings: Settings) -> Grouping:
+    """Returns a group or more for each fold, with runs of neighbours as long as that allows."""
+    runs = settings.folds * ceil(_RUNS / settings.folds)
+    grouping = grouping_of(samples, settings, runs)
+    while len(grouping.groups) < settings.folds:
+        if not grouping.runs or runs > len(samples):
+            most = len(grouping.groups)
+            raise TfbachError(
+                f"{_CANNOT} into {settings.folds} folds: it has {counted(most, grouping.noun)}, "
+                f"and none may be divided. Give --folds {most} or fewer."
+            )
+        runs *= 2
+        grouping = grouping_of(samples, settings, runs)
+    return grouping
+
+
 def _dealt_sides(
     grouping: Grouping, count: int, rng: np.random.Generator
 ) -> Iterator[tuple[list[Group], Group]]:
     """Yields the training side and the test part of each of `count` folds."""
-    if (most := len(grouping.groups)) < count:
-        raise TfbachError(
-            f"{_CANNOT} into {count} folds: it has {counted(most, grouping.noun)}, and none may "
-            f"be divided. Give --folds {most} or fewer."
-        )
     parts = deal(grouping.groups, [1] * count, rng)
     for held in parts:
         yield [group for part in parts if part is not held for group in part], _joined(held)

@@ -59,7 +59,7 @@ def generate_slides(folder: str | Path, *, slides: int = 6, seed: int = 0) -> Pa
             mpp = _SLIDE_MPPS[index % len(_SLIDE_MPPS)]
             finer = round(PAINTED_MPP / mpp)
             path = folder / f"slide_{index + 1:02}.svs"
-            _write_pyramid(path, picture.resize(tuple(finer * n for n in picture.size)), mpp)
+            _write_pyramid(path, picture.resize([finer * n for n in picture.size]), mpp)
             features = [_feature(label, finer * points) for label, points in outlines.items()]
             collection = {"type": "FeatureCollection", "features": features}
             write_text(path.with_suffix(".geojson"), json.dumps(collection))
