@@ -59,7 +59,7 @@ def read_image(path: str | Path) -> np.ndarray:
         with _open_picture(path) as picture:
             if picture.format == "PNG":  # Pillow would cut 16-bit colour down to its high byte.
                 return to_rgb(imagecodecs.png_decode(path.read_bytes()))
-            return to_rgb(picture.convert("RGB") if picture.mode == "CMYK" else picture)
+            return to_rgb(np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture))
 
 
 def _open_picture(path: Path) -> PngImageFile | JpegImageFile:
@@ -109,4 +109,4 @@ def _read_tiff(path: Path) -> np.ndarray:
         series = tiff.series[0]
         page = series.keyframe
         planes = series.asarray(maxworkers=1).reshape(-1, height, width, page.shaped[-1])
-        return tiff_rgb(planes[0] if len(planes) == 1 else np.dstack(planes), page)
+        return tiff_rgb(planes[0] if len(planes) == 1 else np.dstack(list(planes)), page)

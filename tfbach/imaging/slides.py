@@ -10,14 +10,15 @@ from tifffile import TiffFile
 
 from tfbach.errors import TfbachError
 from tfbach.imaging.decoding import decoding, signature
-from tfbach.imaging.openslide_pyramid import OpenSlidePyramid
-from tfbach.imaging.pyramids import Pyramid, resample
+from tfbach.imaging.openslide_tiles import OpenSlideTiles
+from tfbach.imaging.pyramids import Pyramid
 from tfbach.imaging.shapes import Size, scaled_size
-from tfbach.imaging.tiff_pyramid import TiffPyramid
-from tfbach.imaging.tiffs import TIFF_SIGNATURES, tiff_mpp
+from tfbach.imaging.tiff_tiles import TiffTiles
+from tfbach.imaging.tiffs import TIFF_SIGNATURES, tiff_mpp, tile_grid
 
 SLIDE_SUFFIXES = frozenset(
-    ".avs .bif .czi .dcm .mrxs .ndpi .scn .svs .svslide .tif .tiff .vms .vmu".split()  # noqa: SIM905
+    {".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu"}
+    | {".btf", ".tif", ".tiff"}
 )
 
 
@@ -33,15 +34,15 @@ class Slide:
 
     def __init__(self, path: Path, pyramid: Pyramid) -> None:
         self.path = path
-        self.size = pyramid.size
-        self.mpp = pyramid.mpp
-        self.origin = pyramid.origin
+        self.size = pyramid.tiles.levels[0].size
+        self.mpp = pyramid.tiles.mpp
+        self.origin = pyramid.tiles.origin
         self._pyramid = pyramid
 
     def window(self, corner: np.ndarray, axes: np.ndarray, size: Size) -> np.ndarray:
-        """Returns any turned and scaled window as RGB. The arguments are those of `resample`."""
+        """Returns any turned and scaled window as RGB, as `Pyramid.window` does."""
         with decoding(self.path):
-            return resample(self._pyramid, corner, axes, size)
+            return self._pyramid.window(corner, axes, size)
 
     def thumbnail(self, max_side: int) -> np.ndarray:
         """Returns the whole slide as RGB, no larger than `max_side` either way."""
@@ -80,22 +81,21 @@ def open_slide(path: str | Path) -> Slide:
             raise TfbachError(
                 "It is not a slide that OpenSlide knows. Save it as a tiled, pyramidal TIFF."
             )
-        return Slide(path, OpenSlidePyramid(path))
+        return Slide(path, Pyramid(OpenSlideTiles(path)))
 
 
 def _open_tiff(path: Path) -> Pyramid:
     vendor = OpenSlide.detect_format(path)
     if vendor not in ("generic-tiff", "aperio", None):
         # A scanner's own layout, such as overlapping tiles, would be misread as a plain TIFF.
-        return OpenSlidePyramid(path)
-    with TiffFile(path) as tiff:
-        mpp = tiff_mpp(tiff)
+        return Pyramid(OpenSlideTiles(path))
+    with suppress(OpenSlideError), TiffFile(path) as tiff:
         page = tiff.pages.first
-        # OpenSlide would miss the levels and channels of an OME-TIFF, and truncate deep pixels.
-        suits_openslide = not (tiff.is_ome or page.subifds) and page.bitspersample == 8
-    if suits_openslide:
-        with suppress(OpenSlideError):
-            pyramid = OpenSlidePyramid(path)
-            pyramid.mpp = mpp or pyramid.mpp
-            return pyramid
-    return TiffPyramid(path)
+        # OpenSlide misses the levels and channels of an OME-TIFF, and reads only 8 bits well.
+        if vendor and not (tiff.is_ome or page.subifds) and page.bitspersample == 8:
+            tiles = OpenSlideTiles(path, (page.tilelength, page.tilewidth))
+            tiles.mpp = tiff_mpp(tiff) or tiles.mpp
+            # It paints each gap at a coarse level from the finer ones, which can take minutes.
+            stored = np.reshape(page.databytecounts, (-1, *tile_grid(page)))[0] > 0
+            return Pyramid(tiles, None if stored.all() else stored)
+    return Pyramid(TiffTiles(path))

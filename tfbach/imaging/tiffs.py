@@ -1,5 +1,6 @@
 """What the tags of a TIFF mean, for plain images and slides alike."""
 
+import math
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, T
 from tfbach.errors import TfbachError
 from tfbach.imaging.colour import to_rgb
 from tfbach.imaging.resolution import MICRONS_PER_INCH, mpp_from_density, stated_mpp
+from tfbach.imaging.shapes import Size
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -48,6 +50,12 @@ def tiff_mpp(tiff: TiffFile) -> float | None:
         return stated_mpp(mpp, mpp)
     imagej = _NAMED_UNITS.get((tiff.imagej_metadata or {}).get("unit", ""))
     return mpp_from_density(page.resolution, imagej or _TAG_UNITS.get(page.resolutionunit, 0))
+
+
+def tile_grid(page: TiffPage) -> Size:
+    """Returns the rows and columns of a tiled page's tiles."""
+    rows = math.ceil(page.imagelength / page.tilelength)
+    return rows, math.ceil(page.imagewidth / page.tilewidth)
 
 
 def check_colours(page: TiffPage) -> None:

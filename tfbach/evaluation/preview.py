@@ -1,0 +1,107 @@
+"""A picture of how one sample becomes a sequence: outline, upright crop, grid and scan."""
+
+import functools
+import math
+from pathlib import Path
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from shapely.geometry.base import BaseGeometry
+
+from tfbach.cohort.sample import Sample
+from tfbach.imaging.patches import region_picture
+from tfbach.imaging.regions import Layout, Region, region_layout
+from tfbach.imaging.shapes import PATCH, Size, scaled_size
+from tfbach.imaging.slides import Slide, open_slide
+
+_SIDE = 800
+_OUTLINE, _GRID, _SCAN = "#00e676", "#241f2e", "#ffd600"
+_LONGEST_TITLE = 90
+
+
+def preview_figure(sample: Sample, scale: float | None, order: np.ndarray) -> Figure:
+    """Draws a sample's grid and scan path and, for a region, its place on the slide.
+
+    Args:
+        sample: The image or region.
+        scale: The model's pixel size in µm.
+        order: The scan, as a permutation of the patches counted row by row.
+    """
+    zoom, grid = sample.zoom(scale), sample.grid(scale)
+    figure = Figure(figsize=(14, 5.5) if sample.region else (8, 6.5), layout="constrained")
+    title = sample.id if sample.label is None else f"{sample.id} ({sample.label})"
+    shortened = title if len(title) <= _LONGEST_TITLE else f"…{title[-_LONGEST_TITLE:]}"
+    figure.suptitle(shortened, parse_math=False)
+    if sample.region is None:
+        crop = figure.add_subplot()
+        height, width = scaled_size(sample.size, zoom)
+        crop.imshow(sample.thumbnail(_SIDE), extent=(0, width / PATCH, height / PATCH, 0))
+    else:
+        whole, near, crop = figure.subplots(1, 3)
+        height, width = sample.size
+        whole.imshow(_overview(sample.path, sample.digest), extent=(0, width, height, 0))
+        with open_slide(sample.path) as slide:
+            _draw_region(slide, sample.region, zoom, whole, near, crop)
+    _draw_scan(crop, grid, order)
+    for axes in figure.axes:
+        axes.set(xticks=[], yticks=[])
+    return figure
+
+
+@functools.lru_cache(maxsize=1)
+def _overview(path: Path, digest: str) -> np.ndarray:
+    """Reads a slide's thumbnail once for all its regions. The digest keeps it from going stale."""
+    with open_slide(path) as slide:
+        return slide.thumbnail(_SIDE)
+
+
+def _draw_region(
+    slide: Slide, region: Region, zoom: float, whole: Axes, near: Axes, crop: Axes
+) -> None:
+    layout = region_layout(region, zoom)
+    covered = region.outline if region.mosaic else layout.footprint()
+    whole.set_title("Slide")
+    _draw_surroundings(near, slide, shapely.GeometryCollection([covered, region.outline]))
+    near.set_title("Outline and crop")
+    for axes in (whole, near):
+        _draw_rings(axes, covered, _GRID)
+        _draw_rings(axes, region.outline, _OUTLINE)
+    rows, cols = layout.grid
+    crop.imshow(region_picture(slide, region, zoom, _SIDE), extent=(0, cols, rows, 0))
+    if not region.mosaic:
+        _draw_rings(crop, _on_grid(region.outline, layout), _OUTLINE)
+
+
+def _draw_surroundings(axes: Axes, slide: Slide, area: BaseGeometry) -> None:
+    low, high = np.reshape(area.bounds, (2, 2))
+    side = 1.1 * max(high - low)
+    left, top = corner = (low + high - side) / 2
+    picture = slide.window(corner, np.eye(2) * side / _SIDE, (_SIDE, _SIDE))
+    axes.imshow(picture, extent=(left, left + side, top + side, top))
+
+
+def _on_grid(outline: BaseGeometry, layout: Layout) -> BaseGeometry:
+    inverse = np.linalg.inv(layout.axes * PATCH)
+    return shapely.transform(outline, lambda points: (points - layout.corners[0]) @ inverse.T)
+
+
+def _draw_rings(axes: Axes, area: BaseGeometry, colour: str) -> None:
+    rings = [shapely.get_coordinates(r) for r in shapely.get_rings(shapely.get_parts(area))]
+    axes.add_collection(LineCollection(rings, colors=colour, linewidths=1.4), autolim=False)
+
+
+def _draw_scan(axes: Axes, grid: Size, order: np.ndarray) -> None:
+    rows, cols = grid
+    weight = min(1.0, 3 / math.sqrt(max(grid)), 30 / max(grid))
+    axes.hlines(range(rows + 1), 0, cols, colors=_GRID, linewidths=0.7 * weight)
+    axes.vlines(range(cols + 1), 0, rows, colors=_GRID, linewidths=0.7 * weight)
+    y, x = np.add(np.divmod(order, cols), 0.5)
+    edged = [withStroke(linewidth=2.8 * weight, foreground=_GRID)]
+    axes.plot(x, y, color=_SCAN, linewidth=1.6 * weight, path_effects=edged)
+    for index, marker in ((-1, "s"), (0, "o")):
+        axes.plot(x[index], y[index], marker, color=_SCAN, markeredgecolor=_GRID, clip_on=False)
+    axes.set(xlim=(0, cols), ylim=(rows, 0), title=f"{rows} × {cols} patches, scanned from ● to ■")
