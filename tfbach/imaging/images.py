@@ -14,7 +14,7 @@ from tfbach.imaging.colour import to_rgb
 from tfbach.imaging.decoding import decoding, signature
 from tfbach.imaging.resolution import MICRONS_PER_INCH, mpp_from_density
 from tfbach.imaging.shapes import Size
-from tfbach.imaging.tiffs import TIFF_SIGNATURES, check_colours, tiff_mpp, tiff_rgb
+from tfbach.imaging.tiffs import TIFF_SIGNATURES, check_colours, open_tiff, tiff_mpp, tiff_rgb
 
 __all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "ImageInfo", "probe_image", "read_image", "to_rgb"]
 
@@ -43,7 +43,7 @@ def probe_image(path: str | Path) -> ImageInfo:
     path = Path(path)
     with decoding(path):
         if signature(path).startswith(TIFF_SIGNATURES):
-            with TiffFile(path) as tiff:
+            with open_tiff(path) as tiff:
                 return ImageInfo(_tiff_size(tiff), tiff_mpp(tiff))
         with _open_picture(path) as picture:
             mpp = mpp_from_density(picture.info.get("dpi", (0, 0)), MICRONS_PER_INCH)
@@ -95,16 +95,13 @@ def _tiff_size(tiff: TiffFile) -> Size:
     # ImageJ and OME keep 16-bit colour as one page for each channel.
     if planes > 1 and (series.axes, planes) != ("CYX", 3):
         raise TfbachError(f"It is a stack of {planes} images. Save each as a file of its own.")
-    if (
-        max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
-        > tiff.filehandle.size
-    ):
+    if np.add(page.dataoffsets, page.databytecounts).max() > tiff.filehandle.size:
         raise ValueError("its pixels run past the end of the file")
     return page.imagelength, page.imagewidth
 
 
 def _read_tiff(path: Path) -> np.ndarray:
-    with TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         height, width = _tiff_size(tiff)
         series = tiff.series[0]
         page = series.keyframe

@@ -93,7 +93,8 @@ class Layout:
 
 def region_layout(region: Region, zoom: float) -> Layout:
     """Stands a placed region upright, and covers its bounding box with whole patches."""
-    turn = upright_axes(major_axis(region.outline) if region.angle is None else region.angle)
+    angle = major_axis(region.outline) if region.angle is None else region.angle
+    turn = upright_axes(angle)
     axes = turn / zoom
     if region.mosaic:
         centres = shapely.get_coordinates(shapely.centroid(shapely.get_parts(region.outline)))
@@ -101,8 +102,9 @@ def region_layout(region: Region, zoom: float) -> Layout:
     upright = shapely.get_coordinates(region.outline) @ turn * zoom
     low, high = upright.min(axis=0), upright.max(axis=0)
     cols, rows = (max(1, math.floor(round(side / PATCH, 9) + 0.5)) for side in high - low)
-    # On a whole pixel, so that a region that needs no turning is not blurred.
-    corner = np.round(axes @ ((low + high - (cols * PATCH, rows * PATCH)) / 2))
+    corner = axes @ ((low + high - (cols * PATCH, rows * PATCH)) / 2)
+    if angle % 90 == 0:
+        corner = corner.round()  # Pixels can then be copied, with no blur from interpolation.
     down, across = np.divmod(np.arange(rows * cols), cols)
     return Layout((rows, cols), axes, corner + PATCH * np.column_stack([across, down]) @ axes.T)
 

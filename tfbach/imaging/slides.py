@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from openslide import OpenSlide, OpenSlideError
-from tifffile import TiffFile
 
 from tfbach.errors import TfbachError
 from tfbach.imaging.decoding import decoding, signature
@@ -14,7 +13,7 @@ from tfbach.imaging.openslide_tiles import OpenSlideTiles
 from tfbach.imaging.pyramids import Pyramid
 from tfbach.imaging.shapes import Size, scaled_size
 from tfbach.imaging.tiff_tiles import TiffTiles
-from tfbach.imaging.tiffs import TIFF_SIGNATURES, tiff_mpp, tile_grid
+from tfbach.imaging.tiffs import TIFF_SIGNATURES, open_tiff, tiff_mpp, tile_grid
 
 SLIDE_SUFFIXES = frozenset(
     {".avs", ".bif", ".czi", ".dcm", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu"}
@@ -66,7 +65,7 @@ def is_slide(path: str | Path) -> bool:
     if OpenSlide.detect_format(path):
         return True
     # OpenSlide's libtiff does not recognise every TIFF that tifffile does.
-    with suppress(TfbachError), decoding(Path(path)), TiffFile(path) as tiff:
+    with suppress(TfbachError), decoding(Path(path)), open_tiff(path) as tiff:
         return tiff.pages.first.is_tiled
     return False
 
@@ -76,7 +75,7 @@ def open_slide(path: str | Path) -> Slide:
     path = Path(path)
     with decoding(path):
         if signature(path).startswith(TIFF_SIGNATURES):
-            return Slide(path, _open_tiff(path))
+            return Slide(path, _tiff_pyramid(path))
         if not OpenSlide.detect_format(path):
             raise TfbachError(
                 "It is not a slide that OpenSlide knows. Save it as a tiled, pyramidal TIFF."
@@ -84,12 +83,12 @@ def open_slide(path: str | Path) -> Slide:
         return Slide(path, Pyramid(OpenSlideTiles(path)))
 
 
-def _open_tiff(path: Path) -> Pyramid:
+def _tiff_pyramid(path: Path) -> Pyramid:
     vendor = OpenSlide.detect_format(path)
     if vendor not in ("generic-tiff", "aperio", None):
         # A scanner's own layout, such as overlapping tiles, would be misread as a plain TIFF.
         return Pyramid(OpenSlideTiles(path))
-    with suppress(OpenSlideError), TiffFile(path) as tiff:
+    with suppress(OpenSlideError), open_tiff(path) as tiff:
         page = tiff.pages.first
         # OpenSlide misses the levels and channels of an OME-TIFF, and reads only 8 bits well.
         if vendor and not (tiff.is_ome or page.subifds) and page.bitspersample == 8:

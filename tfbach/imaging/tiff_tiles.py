@@ -9,7 +9,7 @@ from tifffile import TiffFile, TiffPage
 from tfbach.errors import TfbachError
 from tfbach.imaging.pyramids import Level
 from tfbach.imaging.shapes import Size
-from tfbach.imaging.tiffs import check_colours, tiff_mpp, tiff_rgb, tile_grid
+from tfbach.imaging.tiffs import check_colours, open_tiff, tiff_mpp, tiff_rgb, tile_grid
 
 
 class TiffTiles:
@@ -18,7 +18,7 @@ class TiffTiles:
     origin = (0, 0)
 
     def __init__(self, path: Path) -> None:
-        self._tiff = TiffFile(path)
+        self._tiff = open_tiff(path)
         try:
             self._pages = _pyramid_pages(self._tiff)
             self.mpp = tiff_mpp(self._tiff)

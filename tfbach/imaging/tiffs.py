@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
@@ -36,6 +37,11 @@ _DECODED_TO_RGB = {
     COMPRESSION.JPEG2000,
     COMPRESSION.APERIO_JP2000_YCBC,
 }
+
+
+def open_tiff(path: str | Path) -> TiffFile:
+    """Opens a TIFF by its own bytes: neither its suffix nor the files that it names count."""
+    return TiffFile(path, is_ndpi=False, _multifile=False)
 
 
 def tiff_mpp(tiff: TiffFile) -> float | None:
