@@ -23,7 +23,7 @@ def _unguard(cell: str) -> str:
 
 def to_csv(table: pd.DataFrame) -> str:
     """Returns a table as CSV text."""
-    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator="\n")
+    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator="\r\n")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -33,6 +33,11 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def read_csv(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
     """Reads what `write_csv` wrote. Columns named in `text` are never retyped."""
-    return pd.read_csv(
-        path, converters=dict.fromkeys(text, _unguard), float_precision="round_trip"
-    ).rename(columns=_unguard)
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns=_unguard)
+    for name, column in table.items():
+        table[name] = column.map(_unguard if name in text else _number)
+    return table
+
+
+def _number(cell: str) -> float:
+    return int(cell) if cell.isdigit() else float(cell or "nan")

@@ -1,0 +1,1 @@
+"""The Keras layers and graphs: preprocessing, encoders, heads and the whole model."""

@@ -1,0 +1,1 @@
+"""Frozen networks that turn a patch into features."""

@@ -1,0 +1,49 @@
+"""Networks that others maintain: timm's checkpoints through keras-hub, and keras.applications."""
+
+from pathlib import Path
+
+import keras
+
+from tfbach.downloads import UnavailableError
+
+
+def from_hub(repository: str, x: keras.KerasTensor, pretrained: bool) -> keras.KerasTensor:
+    """Applies a convolutional network from the Hugging Face hub."""
+    import keras_hub
+
+    backbone = keras_hub.models.Backbone.from_preset(
+        _snapshot(repository), load_weights=pretrained, image_shape=x.shape[1:]
+    )
+    return backbone(x)
+
+
+def from_applications(name: str, x: keras.KerasTensor, pretrained: bool) -> keras.KerasTensor:
+    """Applies a network from keras.applications."""
+    build = getattr(keras.applications, name)
+    try:
+        network = build(False, "imagenet" if pretrained else None, input_shape=x.shape[1:])
+    except Exception as error:  # Keras raises a bare Exception when a download fails.
+        raise UnavailableError(
+            f"The weights of {name} cannot be downloaded ({error}). Connect to the internet once, "
+            "or copy the file into ~/.keras/models from a machine that has it."
+        ) from error
+    return network(x)
+
+
+def _snapshot(repository: str) -> str:
+    """Returns the folder of a checkpoint. Once it is on the disk, the hub is not contacted."""
+    import huggingface_hub as hub
+
+    names = ("config.json", "model.safetensors")
+    cached = [hub.try_to_load_from_cache(repository, name) for name in names]
+    try:
+        paths = [
+            path if isinstance(path, str) else hub.hf_hub_download(repository, name)
+            for name, path in zip(names, cached, strict=True)
+        ]
+    except (OSError, hub.errors.HfHubHTTPError) as error:
+        raise UnavailableError(
+            f"huggingface.co/{repository}: cannot be downloaded ({type(error).__name__}). Connect "
+            "to the internet once, or set HF_HOME to a hub cache that holds it."
+        ) from error
+    return str(Path(paths[0]).parent)

@@ -1,0 +1,54 @@
+"""The trained part of the model: from a sequence of features to class probabilities."""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+
+from tfbach.config import Settings
+from tfbach.models.orthogonal import OrthogonalRows
+from tfbach.models.pooling import PatchMean
+from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
+
+_MERGE_MODES = {"concat": "concat", "sum": "sum", "mean": "ave", "product": "mul"}
+
+
+def head_layers(num_classes: int, settings: Settings) -> list[keras.Layer]:
+    """Returns the layers that follow the encoder. Their seeds all come from `settings.seed`."""
+    seeds = np.random.default_rng(settings.seed).integers(2**31 - 1, size=6).tolist()
+    rate = settings.for_samples(regions=False).dropout
+    glorot = keras.initializers.GlorotUniform(seeds[5])
+    return [
+        _summary(settings, seeds[:4]),
+        keras.layers.Dropout(rate, seed=seeds[4], dtype="float32", name="dropout"),
+        keras.layers.Dense(num_classes, kernel_initializer=glorot, dtype="float32", name="dense"),
+        keras.layers.Softmax(dtype="float32", name="softmax"),
+    ]
+
+
+def _summary(settings: Settings, seeds: Sequence[int]) -> keras.Layer:
+    """Returns the layer that turns a sequence into one vector."""
+
+    def lstm(input_seed: int, recurrent_seed: int) -> dict:
+        return {
+            "units": settings.units,
+            "kernel_initializer": keras.initializers.GlorotUniform(input_seed),
+            "recurrent_initializer": OrthogonalRows(recurrent_seed),
+            "dtype": "float32",
+        }
+
+    if settings.head == "mean":
+        return PatchMean(dtype="float32", name="mean")
+    if settings.head == "lstm":
+        return PackedLSTM(**lstm(*seeds[:2]), precision=settings.precision, name="lstm")
+    return PackedBidirectional(
+        keras.layers.LSTM(**lstm(*seeds[:2]), name="lstm"),
+        backward_layer=keras.layers.LSTM(
+            **lstm(*seeds[2:]), go_backwards=True, name="backward_lstm"
+        ),
+        merge_mode=_MERGE_MODES[settings.join],
+        precision=settings.precision,
+        backward=settings.backward,
+        dtype="float32",
+        name="bilstm",
+    )

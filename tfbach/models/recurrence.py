@@ -1,0 +1,215 @@
+"""One direction of an LSTM over packed sequences, and its gradient, written for a CPU.
+
+The input projection is taken out of the loop, and each weight gradient is one matrix product.
+A long batch is cut into chunks of steps. Only the state between chunks is kept, and the gradient
+runs each earlier chunk again, so memory does not grow with length.
+
+Products are taken in `dtype`. State, gates and gradients are float32.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfbach.models.packing import chunk_edges
+
+PREDICTION_ROWS = 512
+TRAINING_ROWS = 2048
+
+Product = Callable[[tf.Tensor], tf.Tensor]
+
+
+class State(NamedTuple):
+    """The hidden and cell state of each sequence, or their gradients."""
+
+    hidden: tf.Tensor
+    cell: tf.Tensor
+
+
+class Weights(NamedTuple):
+    """The weights of `keras.layers.LSTM`, or their gradients."""
+
+    kernel: tf.Tensor
+    recurrent_kernel: tf.Tensor
+    bias: tf.Tensor
+
+
+def final_state(inputs: tf.Tensor, starts: tf.Tensor, weights: Weights, dtype: str) -> tf.Tensor:
+    """Returns the hidden state after each packed sequence. Uses only ops that any export can."""
+    cell = _Cell(weights, dtype)
+    edges = chunk_edges(starts, PREDICTION_ROWS)
+
+    def chunk(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        return index + 1, cell.run(*_chunk(inputs, starts, edges, index), state)[0]
+
+    return _loop(0, tf.size(edges) - 1, chunk, cell.zero_state(starts[1])).hidden
+
+
+def trainable_final_state(
+    inputs: tf.Tensor, starts: tf.Tensor, weights: Weights, dtype: str
+) -> tf.Tensor:
+    """Returns what `final_state` does, with a gradient that is quick and small in memory."""
+    edges = chunk_edges(starts, TRAINING_ROWS)
+    last = tf.size(edges) - 2
+
+    @tf.custom_gradient
+    def run(inputs: tf.Tensor, *tensors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        # Stopped, or a tape would have the loops keep every intermediate for itself.
+        inputs = tf.stop_gradient(inputs)
+        cell = _Cell(Weights(*map(tf.stop_gradient, tensors)), dtype)
+
+        def advance(index: tf.Tensor, carried: tuple) -> tuple:
+            state, kept = carried
+            after, _ = cell.run(*_chunk(inputs, starts, edges, index), state)
+            return index + 1, (after, kept.write(index, tf.stack(state)))
+
+        state, kept = _loop(0, last, advance, (cell.zero_state(starts[1]), _array(last)))
+        tail = _chunk(inputs, starts, edges, last)
+        final, record = cell.run(*tail, state, record=True)
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            upstream = tf.convert_to_tensor(upstream)  # A gather hands back slices.
+            flowing = State(upstream, tf.zeros_like(upstream))
+            flowing, totals, by_input = cell.run_back(*tail, record, flowing)
+
+            def retreat(done: tf.Tensor, carried: tuple) -> tuple:
+                flowing, totals, pieces = carried
+                index = last - 1 - done
+                chunk = _chunk(inputs, starts, edges, index)
+                _, record = cell.run(*chunk, State(*tf.unstack(kept.read(index), 2)), record=True)
+                flowing, more, by_input = cell.run_back(*chunk, record, flowing)
+                totals = tf.nest.map_structure(tf.add, totals, more)
+                return done + 1, (flowing, totals, pieces.write(index, by_input))
+
+            pieces = _array(last + 1).write(last, by_input)
+            _, totals, pieces = _loop(0, last, retreat, (flowing, totals, pieces))
+            return tf.reshape(pieces.concat(), tf.shape(inputs)), *totals
+
+        return final.hidden, gradient
+
+    return run(inputs, *weights)
+
+
+class _Cell:
+    """The weights, cast and laid out once for all the steps that use them."""
+
+    def __init__(self, weights: Weights, dtype: str) -> None:
+        self.dtype = dtype
+        self.units = weights.recurrent_kernel.shape[0]
+        self.kernel = tf.cast(weights.kernel, dtype)
+        self.bias = weights.bias
+        recurrent = tf.cast(weights.recurrent_kernel, dtype)
+        transposed = tf.transpose(recurrent)
+        self.recur = _product(recurrent, transposed)
+        self.recur_back = _product(transposed, recurrent)
+
+    def zero_state(self, batch: tf.Tensor) -> State:
+        zeros = tf.zeros([batch, self.units])
+        return State(zeros, zeros)
+
+    def run(
+        self, inputs: tf.Tensor, starts: tf.Tensor, state: State, record: bool = False
+    ) -> tuple[State, tuple[tf.TensorArray, ...]]:
+        """Runs a chunk. Returns the state after it and, if asked, what `run_back` needs."""
+        projected = tf.matmul(tf.cast(inputs, self.dtype), self.kernel)
+        steps = tf.size(starts) - 1
+
+        def step(t: tf.Tensor, carried: tuple) -> tuple:
+            state, arrays = carried
+            alive = starts[t + 1] - starts[t]
+            hidden, cell = tf.cast(state.hidden[:alive], self.dtype), state.cell[:alive]
+            incoming = tf.cast(projected[starts[t] : starts[t + 1]], tf.float32)
+            i, f, g, o = tf.split(incoming + self.bias + self.recur(hidden), 4, axis=1)
+            i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
+            kept = f * cell
+            new_cell = kept + i * g
+            squashed = tf.tanh(new_cell)
+            if record:
+                values = (hidden, i, f, g, o, kept, squashed)
+                arrays = tuple(a.write(t, v) for a, v in zip(arrays, values, strict=True))
+            return t + 1, (_overlay(State(o * squashed, new_cell), state, alive), arrays)
+
+        arrays = (_array(steps, self.dtype), *(_array(steps) for _ in range(6))) if record else ()
+        return _loop(0, steps, step, (state, arrays))
+
+    def run_back(
+        self, inputs: tf.Tensor, starts: tf.Tensor, record: tuple, flowing: State
+    ) -> tuple[State, Weights, tf.Tensor]:
+        """Returns the gradients by the state before a chunk, by the weights and by the inputs."""
+        steps = tf.size(starts) - 1
+
+        def step(done: tf.Tensor, carried: tuple) -> tuple:
+            flowing, by_gates, by_bias = carried
+            t = steps - 1 - done
+            alive = starts[t + 1] - starts[t]
+            i, f, g, o, kept, squashed = (array.read(t) for array in record[1:])
+            by_hidden = flowing.hidden[:alive]
+            by_cell = flowing.cell[:alive] + tf.raw_ops.TanhGrad(y=squashed, dy=by_hidden * o)
+            gates = [
+                tf.raw_ops.SigmoidGrad(y=i, dy=by_cell * g),
+                by_cell * kept * (1 - f),
+                tf.raw_ops.TanhGrad(y=g, dy=by_cell * i),
+                tf.raw_ops.SigmoidGrad(y=o, dy=by_hidden * squashed),
+            ]
+            exact = tf.concat(gates, axis=1)
+            rounded = tf.cast(exact, self.dtype)
+            earlier = _overlay(State(self.recur_back(rounded), by_cell * f), flowing, alive)
+            by_bias += tf.reduce_sum(exact, axis=0)
+            return done + 1, (earlier, by_gates.write(t, rounded), by_bias)
+
+        start = (flowing, _array(steps, self.dtype), tf.zeros_like(self.bias))
+        flowing, by_gates, by_bias = _loop(0, steps, step, start)
+        gates = tf.reshape(by_gates.concat(), [-1, 4 * self.units])
+        hidden = tf.reshape(record[0].concat(), [-1, self.units])
+        by_kernel, by_recurrent = (
+            tf.cast(tf.matmul(tf.cast(rows, self.dtype), gates, transpose_a=True), tf.float32)
+            for rows in (inputs, hidden)
+        )
+        # TensorFlow prunes this product when nothing upstream is trained.
+        by_input = tf.cast(tf.matmul(gates, self.kernel, transpose_b=True), tf.float32)
+        return flowing, Weights(by_kernel, by_recurrent, by_bias), by_input
+
+
+def _product(matrix: tf.Tensor, transposed: tf.Tensor) -> Product:
+    """Returns `rows @ matrix` as a function, in the layout that is quickest for a few rows."""
+    if matrix.dtype == tf.float32:
+        return lambda rows: tf.matmul(rows, matrix)
+    # oneDNN repacks the right operand of every bfloat16 product, so the weights go on the left.
+    return lambda rows: tf.transpose(
+        tf.cast(tf.matmul(transposed, rows, transpose_b=True), tf.float32)
+    )
+
+
+def _overlay(new: State, old: State, alive: tf.Tensor) -> State:
+    """Sequences that have finished are the last rows, and keep what they had."""
+    return State(*(tf.concat([n, o[alive:]], 0) for n, o in zip(new, old, strict=True)))
+
+
+def _chunk(
+    inputs: tf.Tensor, starts: tf.Tensor, edges: tf.Tensor, index: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    own = starts[edges[index] : edges[index + 1] + 1]
+    return inputs[own[0] : own[-1]], own - own[0]
+
+
+def _array(size: tf.Tensor, dtype: str = "float32") -> tf.TensorArray:
+    return tf.TensorArray(dtype, size, infer_shape=False, clear_after_read=False)
+
+
+def _loop(start: int, stop: tf.Tensor, body: Callable, carried: tuple) -> tuple:
+    """Runs `body(index, carried)` while index < stop. Carried tensors keep their first shapes."""
+
+    def keeping_shapes(index: tf.Tensor, before: tuple) -> tuple:
+        index, after = body(index, before)
+        return index, tf.nest.map_structure(_shaped_like, after, before)
+
+    return tf.while_loop(
+        lambda index, _: index < stop, keeping_shapes, (start, carried), parallel_iterations=1
+    )[1]
+
+
+def _shaped_like(value: tf.Tensor | tf.TensorArray, other: tf.Tensor) -> tf.Tensor:
+    if isinstance(value, tf.Tensor):
+        value.set_shape(other.shape)
+    return value
