@@ -63,8 +63,8 @@ class Settings(BaseModel):
         "auto", "Compute", "Type of the matrix products. auto takes bfloat16 where it is native."
     )
 
-    head: Literal["bilstm", "lstm", "mean"] = _setting(
-        "bilstm", "Model", "The paper's BiLSTM, its one-way ablation, or a mean of the patches."
+    head: Literal["bilstm", "lstm", "mean", "vote"] = _setting(
+        "bilstm", "Model", "lstm is one-way, mean averages the patches, vote is for `baseline`."
     )
     units: int = _setting(2000, "Model", "LSTM units in each direction.", ge=1, le=8192)
     scan: Annotated[int, Field(ge=1, le=3)] = _setting(
@@ -178,10 +178,15 @@ def _preset(name: str | None) -> dict[str, Any]:
     return PRESETS[name] if name else {}
 
 
-def resolve(
+def stated(
     config: str | Path | None = None, preset: str | None = None, **options: Any
-) -> Settings:
-    """Returns the settings of a call: options over the file, and the file over the preset."""
+) -> dict[str, Any]:
+    """Returns what a call states: options over the file, and the file over the preset."""
     from_file = read_config(Path(config)) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
-    return Settings.checked(_preset(preset) | from_file | given)
+    return _preset(preset) | from_file | given
+
+
+def resolve(**options: Any) -> Settings:
+    """Returns the settings of a call, which may name a `config` file and a `preset`."""
+    return Settings.checked(stated(**options))

@@ -49,6 +49,14 @@ class Cohort:
         """Returns the model's pixel size in µm: the chosen one, or the cohort's default."""
         return chosen or default_scale(self.samples)
 
+    def notes(self) -> list[str]:
+        """Returns sentences on what was passed over, and on problems that block nothing."""
+        notes = [str(problem) for problem in self.problems if not problem.blocking]
+        if self.passed_over:
+            kinds = "; ".join(f"{kind}: {count:,}" for kind, count in self.passed_over.items())
+            notes.append(f"Passed over: {kinds}.")
+        return notes
+
     def fingerprint(self) -> str:
         """Returns a digest of the data that does not depend on its order, names or location."""
         rows = sorted(

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfbach.config import Settings
 from tfbach.models.orthogonal import OrthogonalRows
-from tfbach.models.pooling import PatchMean
+from tfbach.models.pooling import MajorityVote, PatchMean
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
 
 _MERGE_MODES = {"concat": "concat", "sum": "sum", "mean": "ave", "product": "mul"}
@@ -16,6 +16,8 @@ _MERGE_MODES = {"concat": "concat", "sum": "sum", "mean": "ave", "product": "mul
 def head_layers(num_classes: int, settings: Settings) -> list[keras.Layer]:
     """Returns the layers that follow the encoder. Their seeds all come from `settings.seed`."""
     seeds = np.random.default_rng(settings.seed).integers(2**31 - 1, size=6).tolist()
+    if settings.head == "vote":
+        return [MajorityVote(num_classes, seeds[5], dtype="float32", name="vote")]
     rate = settings.for_samples(regions=False).dropout
     glorot = keras.initializers.GlorotUniform(seeds[5])
     return [

@@ -1,0 +1,1 @@
+"""Exports: SavedModel for TF Serving and MLflow, and LiteRT for phones."""

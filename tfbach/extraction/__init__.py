@@ -1,0 +1,1 @@
+"""From samples to grids of features, and the cache that keeps them."""

@@ -1,0 +1,74 @@
+"""The feature cache: one file for each sample and view, named by all that decides its content."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from tfbach.cohort.sample import Sample
+from tfbach.extraction.engine import Engine
+from tfbach.files import aside
+
+# Raised by any change to decoding, warping, tiling or resizing that changes features.
+PREPROCESSING_VERSION = 1
+
+_DTYPE = np.dtype("<f4")
+_CHECKSUM_BYTES = 4
+_INTACT = 0x2144DF1C  # The CRC-32 of any bytes that end in their own CRC-32.
+
+
+@dataclass(frozen=True)
+class FeatureGrid:
+    """A sample's features on disk: float32, row by row, and then their CRC-32.
+
+    Attributes:
+        shape: Rows, columns and width.
+    """
+
+    path: Path
+    shape: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, sample: Sample, scale: float | None, engine: Engine, folder: Path) -> Self:
+        """Returns the place of a sample's features, which may not have been written yet."""
+        grid = sample.grid(scale)
+        facts = [PREPROCESSING_VERSION, sample.content, sample.zoom(scale), grid, engine.key]
+        key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+        return cls(folder / key[:2] / f"{key[2:]}.f32", (*grid, engine.width))
+
+    def __len__(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def is_intact(self) -> bool:
+        """Tells whether the file is there, whole and undamaged."""
+        checksum = 0
+        try:
+            with self.path.open("rb") as file:
+                for block in iter(partial(file.read, 2**20), b""):
+                    checksum = zlib.crc32(block, checksum)
+                size = file.tell()
+        except OSError:
+            return False
+        return checksum == _INTACT and size == prod(self.shape) * _DTYPE.itemsize + _CHECKSUM_BYTES
+
+    def write(self, features: Iterable[np.ndarray]) -> None:
+        """Writes the features as they come. The file appears only once all of them have."""
+        checksum = 0
+        with aside(self.path) as partial_file, partial_file.open("wb") as file:
+            for row in features:
+                data = row.astype(_DTYPE, copy=False).tobytes()
+                checksum = zlib.crc32(data, checksum)
+                file.write(data)
+            file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
+
+    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Returns the features of the patches with these row-by-row indices, or of all."""
+        mapped = np.memmap(self.path, _DTYPE, "r", shape=(len(self), self.shape[2]))
+        return np.array(mapped) if indices is None else np.asarray(mapped[indices])

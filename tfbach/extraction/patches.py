@@ -1,0 +1,105 @@
+"""A stream of the samples' patches, decoded ahead of the code that uses them."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from itertools import groupby
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from tfbach.cohort.sample import Sample
+from tfbach.errors import Problem, TfbachError
+from tfbach.imaging.images import MAX_PIXELS, read_image
+from tfbach.imaging.patches import read_patches
+from tfbach.imaging.shapes import PATCH, scaled_size
+from tfbach.imaging.slides import Slide, open_slide
+from tfbach.models.tiling import tile
+
+READERS = min(8, max(1, (os.cpu_count() or 1) // 2))
+PATCHES_AHEAD = 96 * READERS
+PATCHES_A_READ = 32
+
+
+class _Read(NamedTuple):
+    position: int
+    patches: int
+    run: Callable[[], np.ndarray]
+
+
+def image_patches(pixels: np.ndarray, zoom: float, name: str) -> np.ndarray:
+    """Returns the `(rows, cols, 256, 256, 3)` patches of an RGB image at the model's scale."""
+    size = scaled_size(pixels.shape[:2], zoom)
+    if prod(size) > MAX_PIXELS:
+        raise TfbachError(
+            f"{name}: would have {size[1]:,} × {size[0]:,} pixels at the model's scale, and a "
+            f"plain image may have {MAX_PIXELS:,}. Check its pixel size and --mpp, or crop it."
+        )
+    return np.asarray(tile(pixels, size))
+
+
+def stream_patches(
+    samples: Sequence[Sample], scale: float | None, spans: Sequence[range] | None = None
+) -> Iterator[tuple[int, np.ndarray | Problem]]:
+    """Yields each patch, row by row, with the position of its sample in `samples`.
+
+    A problem stands in place of patches that cannot be read.
+
+    Args:
+        samples: Images and regions. Neighbours that are on one slide share its handle.
+        scale: The model's pixel size.
+        spans: For each sample, the patches that are wanted. By default, all of them.
+    """
+    spans = spans or [range(prod(sample.grid(scale))) for sample in samples]
+    by_slide = groupby(range(len(samples)), lambda n: samples[n].region and samples[n].path)
+    for path, positions in by_slide:
+        with ExitStack() as stack:
+            try:
+                slide = stack.enter_context(open_slide(path)) if path else None
+            except TfbachError as error:
+                yield from ((n, Problem(samples[n].id, str(error))) for n in positions)
+                continue
+            pool = stack.enter_context(ThreadPoolExecutor(READERS))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            reads = (r for n in positions for r in _reads(n, samples[n], slide, scale, spans[n]))
+            for read, future in _ahead(pool, reads):
+                try:
+                    yield from ((read.position, patch) for patch in future.result())
+                except TfbachError as error:
+                    yield read.position, Problem(samples[read.position].id, str(error))
+
+
+def _reads(
+    position: int, sample: Sample, slide: Slide | None, scale: float | None, span: range
+) -> Iterator[_Read]:
+    zoom = sample.zoom(scale)
+    if slide is None or sample.region is None:
+        yield _Read(position, prod(sample.grid(scale)), partial(_read_photo, sample, zoom, span))
+        return
+    for start in span[::PATCHES_A_READ]:
+        stop = min(start + PATCHES_A_READ, span.stop)
+        run = partial(read_patches, slide, sample.region, zoom, start, stop)
+        yield _Read(position, stop - start, run)
+
+
+def _read_photo(sample: Sample, zoom: float, span: range) -> np.ndarray:
+    pixels = read_image(sample.path)
+    if pixels.shape[:2] != tuple(sample.size):
+        raise TfbachError(f"{sample.path}: changed while it was being read. Try again.")
+    patches = image_patches(pixels, zoom, str(sample.path))
+    return patches.reshape(-1, PATCH, PATCH, 3)[span.start : span.stop]
+
+
+def _ahead(pool: ThreadPoolExecutor, reads: Iterable[_Read]) -> Iterator[tuple[_Read, Future]]:
+    """Starts reads early, but never holds many more patches than `PATCHES_AHEAD`."""
+    started: deque[tuple[_Read, Future]] = deque()
+    for read in reads:
+        started.append((read, pool.submit(read.run)))
+        while sum(waiting.patches for waiting, _ in started) > PATCHES_AHEAD:
+            yield started.popleft()
+    while started:
+        yield started.popleft()

@@ -1,0 +1,1 @@
+"""Predictions from a run, an export or a server."""

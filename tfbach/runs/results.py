@@ -1,0 +1,124 @@
+"""Scored predictions and their report, as a run and an evaluation both keep them."""
+
+import html
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfbach.cohort.sample import Sample
+from tfbach.config import Settings
+from tfbach.evaluation.predictions import prediction_table, probability_column
+from tfbach.files import write_text
+from tfbach.tables import read_csv, write_csv
+
+
+@dataclass(frozen=True)
+class Results:
+    """A folder with `predictions.csv`, `metrics.json` and `report.html`."""
+
+    folder: Path
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """The contents of `metrics.json`."""
+        return json.loads((self.folder / "metrics.json").read_text(encoding="utf-8"))
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """One row for each test sample."""
+        return read_csv(self.folder / "predictions.csv", text=("id", "label", "prediction"))
+
+    @property
+    def report(self) -> Path:
+        """The self-contained report."""
+        return self.folder / "report.html"
+
+    def __str__(self) -> str:
+        metrics = self.metrics
+        if not metrics["n"]:
+            figures = "No samples were tested, so there is no test figure."
+        else:
+            figures = (
+                f"Accuracy {self._figure('accuracy')} and balanced accuracy "
+                f"{self._figure('balanced_accuracy')} on {metrics['n']} test samples."
+            )
+        return "\n".join([figures, metrics["split"], f"Report: {self.report}"])
+
+    def _figure(self, name: str) -> str:
+        bounds = self.metrics["intervals"].get(name)
+        interval = " (95% interval {:.3f} to {:.3f})".format(*bounds) if bounds else ""
+        return f"{self.metrics[name]:.3f}{interval}"
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text(encoding="utf-8"))
+        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:42em;border:0"></iframe>'
+
+
+def scored_table(
+    samples: Sequence[Sample],
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    units: Mapping[str, str],
+    scale: float | None,
+) -> pd.DataFrame:
+    """Returns the predictions of one fold with all that the metrics need to know of a sample."""
+    ids, labels = [s.id for s in samples], [s.label for s in samples]
+    return prediction_table(ids, probabilities, classes, labels).assign(
+        patient=[s.patient or "" for s in samples],
+        unit=[units[s.id] for s in samples],
+        site=[s.site or "" for s in samples],
+        patches=[prod(s.grid(scale)) for s in samples],
+        region=[s.region is not None for s in samples],
+        fold=1,
+        repeat=1,
+    )
+
+
+def write_results(
+    out: Path,
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    samples: Sequence[Sample],
+    settings: Settings,
+    facts: Mapping[str, Any],
+    history: pd.DataFrame | None = None,
+) -> None:
+    """Scores the predictions, and writes them, the metrics and the report.
+
+    Args:
+        out: The folder.
+        scored: From `scored_table`.
+        classes: In the model's order.
+        samples: Where the report finds its thumbnails.
+        settings: Those of the model.
+        facts: Further entries of `metrics.json`; at least `split` and `split_kind`.
+        history: The learning curves.
+    """
+    from tfbach.evaluation.inline import THUMBNAIL_SIDE
+    from tfbach.evaluation.metrics import compute_metrics
+    from tfbach.evaluation.report import render_report
+
+    metrics = compute_metrics(scored, classes, seed=settings.seed) | dict(facts)
+    by_id = {sample.id: sample for sample in samples}
+    page = render_report(
+        title=out.resolve().name,
+        metrics=metrics,
+        scored=scored,
+        classes=classes,
+        history=history,
+        settings=settings.model_dump(exclude_none=True),
+        thumbnail=lambda name: by_id[name].thumbnail(THUMBNAIL_SIDE),
+    )
+    columns = ["id", "label", "prediction", *map(probability_column, classes)]
+    if scored["repeat"].nunique() > 1:
+        columns.append("repeat")
+    write_csv(scored[columns], out / "predictions.csv")
+    write_text(out / "report.html", page)
+    write_text(out / "metrics.json", json.dumps(metrics, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,71 @@
+"""A finished run."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from tfbach.config import Settings, resolve
+from tfbach.errors import wrong_call
+from tfbach.runs.folder import UNFINISHED
+from tfbach.runs.record import RunRecord
+from tfbach.runs.results import Results
+from tfbach.tables import read_csv
+
+RECORD = "run.json"
+MODEL = "model.keras"
+CONFIG = "config.toml"
+TRIALS = "trials.csv"
+TRIAL_TEXT = ("optimizer", "head", "join", "backward")
+
+
+class Run(Results):
+    """A run's folder. In a notebook it shows its report."""
+
+    @classmethod
+    def open(cls, folder: str | Path) -> Self:
+        """Returns the run in a folder, or says why it holds none."""
+        folder = Path(folder)
+        if not folder.exists():
+            raise wrong_call(f"{folder}: no such folder. Give the --out of an earlier training.")
+        if (folder / UNFINISHED).exists():
+            raise wrong_call(f"{folder}: is unfinished. Give its command again to finish it.")
+        if not (folder / RECORD).exists():
+            raise wrong_call(
+                f"{folder}: is not a run, as it has no {RECORD}. Give the --out of an earlier "
+                "training."
+            )
+        return cls(folder)
+
+    @cached_property
+    def record(self) -> RunRecord:
+        """The contents of `run.json`."""
+        return RunRecord.read(self.folder / RECORD)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The resolved settings."""
+        return resolve(config=self.folder / CONFIG)
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes in the model's order."""
+        return self.record.classes
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Loss and accuracy for each fold and epoch."""
+        return read_csv(self.folder / "history.csv")
+
+    @property
+    def splits(self) -> pd.DataFrame:
+        """The part that each sample had in each fold."""
+        return read_csv(self.folder / "splits.csv", text=("id", "patient", "part"))
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """After `tune`, one row for each result of the search."""
+        if not (self.folder / TRIALS).exists():
+            raise wrong_call(f"{self.folder}: has no trials, as it was not made by `tune`.")
+        return read_csv(self.folder / TRIALS, text=TRIAL_TEXT)

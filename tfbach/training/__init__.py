@@ -1,0 +1,1 @@
+"""Fitting, cross-validation, search, baselines and tracking."""

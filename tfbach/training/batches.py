@@ -1,0 +1,74 @@
+"""Ragged `tf.data` batches of cached features."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfbach.config import Settings
+from tfbach.extraction.sequences import Grid, ragged_batch, ragged_spec, scoring_batches
+from tfbach.models.scan import Scan
+
+
+class Examples(NamedTuple):
+    """Grids of features, and the position of each one's class."""
+
+    grids: Sequence[Grid]
+    labels: Sequence[int]
+
+
+class Feed(NamedTuple):
+    """What `fit` trains and validates on.
+
+    Attributes:
+        training: Gives an endless stream of batches that starts at an epoch, counted from 0.
+        steps: Batches in an epoch.
+        validation: One pass over the validation data.
+    """
+
+    training: Callable[[int], tf.data.Dataset]
+    steps: int
+    validation: tf.data.Dataset
+
+
+def epoch_spans(lengths: Sequence[int], settings: Settings, epoch: int) -> list[tuple[int, range]]:
+    """Returns an epoch's samples in order, each with the window of its sequence that is used.
+
+    They depend on the seed and the epoch alone, so training can go on from any epoch.
+    """
+    rng = np.random.default_rng([settings.seed, epoch])
+    order = rng.permutation(len(lengths)).tolist()
+    starts = rng.integers(np.maximum(np.array(lengths) - settings.window, 0) + 1).tolist()
+    return [(n, range(starts[n], min(starts[n] + settings.window, lengths[n]))) for n in order]
+
+
+def feature_feed(train: Examples, validation: Examples, settings: Settings) -> Feed:
+    """Returns shuffled, windowed training batches, and whole sequences for validation."""
+    scan, size = Scan.of(settings), settings.batch_size
+    lengths = [len(grid) for grid in train.grids]
+
+    def batch(examples: Examples, positions: Sequence[int], spans: Sequence[range] | None) -> tuple:
+        grids = [examples.grids[position] for position in positions]
+        return ragged_batch(grids, scan, spans), np.take(examples.labels, positions)
+
+    def training(first_epoch: int) -> Iterator[tuple]:
+        for epoch in count(first_epoch):
+            chosen = epoch_spans(lengths, settings, epoch)
+            for start in range(0, len(chosen), size):
+                yield batch(train, *zip(*chosen[start : start + size], strict=True))
+
+    def dataset(generator: Callable[[], Iterator[tuple]]) -> tf.data.Dataset:
+        signature = (ragged_spec(train.grids[0].shape[2]), tf.TensorSpec([None], tf.int32))
+        return tf.data.Dataset.from_generator(generator, output_signature=signature).prefetch(1)
+
+    groups = list(scoring_batches(validation.grids))
+    return Feed(
+        lambda first_epoch: dataset(lambda: training(first_epoch)),
+        ceil(len(lengths) / size),
+        dataset(lambda: (batch(validation, positions, None) for positions in groups)).apply(
+            tf.data.experimental.assert_cardinality(len(groups))
+        ),
+    )

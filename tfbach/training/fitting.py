@@ -1,0 +1,196 @@
+"""Fits one model, under one or several stopping rules at once."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+
+from tfbach import progress
+from tfbach.config import Settings
+from tfbach.errors import TfbachError
+from tfbach.files import aside
+from tfbach.models.optimizers import OPTIMIZERS
+from tfbach.training.batches import Feed
+
+CHECKPOINT_SECONDS = 180
+CURVES = ["loss", "accuracy", "val_loss", "val_accuracy"]
+
+Weights = list[np.ndarray]
+
+
+class DivergedError(TfbachError):
+    """The loss is no longer a number."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What training gives under one stopping rule.
+
+    Attributes:
+        weights: Those of the epoch that is kept.
+        epoch: That epoch, from 1.
+        history: `epoch` and the curves, up to the epoch at which the rule stops.
+        seconds: The time that those epochs took.
+    """
+
+    weights: Weights
+    epoch: int
+    history: pd.DataFrame
+    seconds: float
+
+
+def compile_model(model: keras.Model, settings: Settings) -> keras.Model:
+    """Gives a model the optimiser of the settings, and cross-entropy."""
+    optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, settings.l2)
+    model.compile(
+        optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"], jit_compile=False
+    )
+    return model
+
+
+def stopping_point(losses: Sequence[float], patience: int) -> tuple[int, int | None]:
+    """Returns the epoch that a rule keeps and the one at which it stops, if any, both from 1."""
+    if not patience:
+        return len(losses), None
+    best = 1
+    for epoch, loss in enumerate(losses, start=1):
+        if loss < losses[best - 1]:
+            best = epoch
+        if epoch - best >= patience:
+            return best, epoch
+    return best, None
+
+
+def fit(
+    model: keras.Model,
+    feed: Feed,
+    settings: Settings,
+    patiences: Sequence[int],
+    *,
+    description: str = "Training",
+    checkpoint: Path | None = None,
+) -> dict[int, Fitted | DivergedError]:
+    """Trains a compiled model until every rule has stopped, and returns the result of each.
+
+    A run with patience is the beginning of the run without, so one training serves them all.
+
+    Args:
+        model: The model, which is left with the last epoch's weights.
+        feed: Its data.
+        settings: `epochs` is used.
+        patiences: The rules. Each keeps its best epoch, except 0, which keeps the last.
+        description: The name of the progress bar.
+        checkpoint: A file that holds the state every few minutes, and that a restart goes on from.
+    """
+    with progress.task(description, settings.epochs * feed.steps) as advance:
+        state = _Progress(patiences, advance, checkpoint)
+        state.set_model(model)
+        state.restore()
+        done = len(state.rows)
+        advance(done * feed.steps)
+        if not state.all_stopped():
+            model.fit(
+                feed.training(done),
+                steps_per_epoch=feed.steps,
+                validation_data=feed.validation,
+                initial_epoch=done,
+                epochs=settings.epochs,
+                callbacks=[state],
+                shuffle=False,
+                verbose=0,
+            )
+    return {patience: state.result(patience, settings) for patience in patiences}
+
+
+def fit_once(model: keras.Model, feed: Feed, settings: Settings, **kwargs: Any) -> Fitted:
+    """Trains under the settings' own rule, and leaves the model with the weights that are kept."""
+    fitted = fit(model, feed, settings, [settings.patience], **kwargs)[settings.patience]
+    if isinstance(fitted, DivergedError):
+        raise fitted
+    model.set_weights(fitted.weights)
+    return fitted
+
+
+class _Progress(keras.callbacks.Callback):
+    """Keeps the curves and each rule's best weights, and stops when all the rules have."""
+
+    def __init__(
+        self, patiences: Sequence[int], advance: progress.Advance, checkpoint: Path | None
+    ) -> None:
+        super().__init__()
+        self.patiences, self.advance, self.checkpoint = patiences, advance, checkpoint
+        self.rows: list[list[float]] = []  # The curves, then the seconds, of each epoch.
+        self.kept: dict[int, Weights] = {}
+        self.diverged = False
+        self.started = self.saved = time.monotonic()
+
+    def point(self, patience: int) -> tuple[int, int | None]:
+        return stopping_point([row[CURVES.index("val_loss")] for row in self.rows], patience)
+
+    def all_stopped(self) -> bool:
+        return all(self.point(patience)[1] for patience in self.patiences)
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        self.started = time.monotonic()
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
+        self.advance(1)
+        if not math.isfinite(logs["loss"]):
+            self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        curves = [float(logs[name]) for name in CURVES]
+        if not all(map(math.isfinite, curves)):
+            self.diverged = self.model.stop_training = True
+            return
+        self.rows.append([*curves, time.monotonic() - self.started])
+        best = {self.point(patience)[0] for patience in self.patiences if patience}
+        self.kept = {number: weights for number, weights in self.kept.items() if number in best}
+        if len(self.rows) in best:
+            self.kept[len(self.rows)] = self.model.get_weights()
+        self.model.stop_training = self.all_stopped()
+        if self.checkpoint and time.monotonic() - self.saved > CHECKPOINT_SECONDS:
+            self.save(self.checkpoint)
+
+    def result(self, patience: int, settings: Settings) -> Fitted | DivergedError:
+        best, stop = self.point(patience)
+        if self.diverged and not stop:
+            return DivergedError(
+                f"The loss turned NaN or infinite in epoch {len(self.rows) + 1}, so no model was "
+                f"saved. Try a --learning-rate below {settings.learning_rate:g}. The features "
+                "are cached."
+            )
+        history = pd.DataFrame(self.rows[:stop], columns=[*CURVES, "seconds"])
+        seconds = float(history.pop("seconds").sum())
+        history.insert(0, "epoch", range(1, len(history) + 1))
+        weights = self.kept[best] if patience else self.model.get_weights()
+        return Fitted(weights, best, history, seconds)
+
+    def variables(self) -> list[keras.Variable]:
+        """The weights, the dropout's random state and the optimiser's."""
+        self.model.optimizer.build(self.model.trainable_variables)
+        return [*self.model.variables, *self.model.optimizer.variables]
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = {f"state {n}": each for n, each in enumerate(self.variables())}
+        for epoch, weights in self.kept.items():
+            arrays |= {f"{epoch} {n}": weight for n, weight in enumerate(weights)}
+        with aside(path) as partial:
+            np.savez(partial, rows=self.rows, kept=list(self.kept), **arrays)
+        self.saved = time.monotonic()
+
+    def restore(self) -> None:
+        if not (self.checkpoint and self.checkpoint.exists()):
+            return
+        with np.load(self.checkpoint) as arrays:
+            for n, variable in enumerate(self.variables()):
+                variable.assign(arrays[f"state {n}"])
+            self.rows = arrays["rows"].tolist()
+            for epoch in arrays["kept"].tolist():
+                self.kept[epoch] = [arrays[f"{epoch} {n}"] for n in range(len(self.model.weights))]
