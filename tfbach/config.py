@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -59,6 +59,9 @@ class Settings(BaseModel):
         ge=0.05,
         le=20,
     )
+    resize: Literal["bicubic", "bilinear"] = _setting(
+        "bicubic", "Features", "How patches reach the encoder's size. Only bicubic is antialiased."
+    )
     precision: Literal["auto", "float32", "bfloat16"] = _setting(
         "auto", "Compute", "Type of the matrix products. auto takes bfloat16 where it is native."
     )
@@ -78,6 +81,9 @@ class Settings(BaseModel):
     )
     backward: Literal["whole", "last"] = _setting(
         "whole", "Model", "Take the backward state after the whole sequence, or the last patch."
+    )
+    initializer: Literal["glorot", "narrow"] = _setting(
+        "glorot", "Model", "narrow draws all weights from N(0, 0.01²), as MATLAB did before 2019."
     )
     dropout: float | None = _setting(
         None, "Model", "Dropout rate. By default 0.6 for photos and 0.5 for regions.", ge=0, lt=1
@@ -115,6 +121,11 @@ class Settings(BaseModel):
         except re.error as error:
             raise ValueError(f"it is not a regular expression ({error})") from error
         return pattern
+
+    @classmethod
+    def group_of(cls, name: str) -> str:
+        """Returns the heading under which a setting is listed."""
+        return cast("dict[str, str]", cls.model_fields[name].json_schema_extra)["group"]
 
     def replace(self, **changes: Any) -> Self:
         """Returns a validated copy with some settings changed."""

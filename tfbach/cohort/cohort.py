@@ -49,6 +49,10 @@ class Cohort:
         """Returns the model's pixel size in µm: the chosen one, or the cohort's default."""
         return chosen or default_scale(self.samples)
 
+    def failures(self) -> list[Problem]:
+        """Returns the problems that would stop training."""
+        return [problem for problem in self.problems if problem.blocking]
+
     def notes(self) -> list[str]:
         """Returns sentences on what was passed over, and on problems that block nothing."""
         notes = [str(problem) for problem in self.problems if not problem.blocking]
@@ -56,6 +60,21 @@ class Cohort:
             kinds = "; ".join(f"{kind}: {count:,}" for kind, count in self.passed_over.items())
             notes.append(f"Passed over: {kinds}.")
         return notes
+
+    def _repr_html_(self) -> str:
+        from tfbach.cohort.display import cohort_html
+
+        return cohort_html(self)
+
+    def __repr__(self) -> str:
+        return f"<Cohort of {len(self.samples):,} samples from {self.source}: {self.classes}>"
+
+    def summary(self, scale: float | None = None) -> pd.DataFrame:
+        """Returns the numbers of samples, known patients and patches in each class."""
+        table = self.table(scale).eval("patches = rows * cols").replace({"patient": {"": None}})
+        return table.groupby("label", as_index=False).agg(
+            samples=("id", "size"), patients=("patient", "nunique"), patches=("patches", "sum")
+        )
 
     def fingerprint(self) -> str:
         """Returns a digest of the data that does not depend on its order, names or location."""

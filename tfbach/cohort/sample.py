@@ -83,3 +83,8 @@ class Sample:
         picture = Image.fromarray(read_image(self.path))
         picture.thumbnail((max_side, max_side))
         return np.asarray(picture)
+
+    def _repr_html_(self) -> str:
+        from tfbach.cohort.display import sample_html
+
+        return sample_html(self)

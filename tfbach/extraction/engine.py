@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfbach.imaging.shapes import PATCH
+from tfbach.models.encoders.catalogue import RESIZE
 from tfbach.models.graph import set_encoder_precision
 from tfbach.models.hardware import resolve_precision
 
@@ -42,5 +43,5 @@ def keras_engine(encoder: keras.Model, precision: str) -> Engine:
     def encode(patches: tf.Tensor) -> tf.Tensor:
         return encoder(patches, training=False)
 
-    key = f"{encoder.name} {digest.hexdigest()} {precision}"
+    key = f"{encoder.name} {encoder.get_layer(RESIZE).method} {digest.hexdigest()} {precision}"
     return Engine(lambda patches: encode(patches).numpy(), encoder.output.shape[-1], key)

@@ -25,8 +25,8 @@ class _UnreadableError(Exception):
 
 def extract(
     samples: Sequence[Sample], scale: float | None, engine: Engine, folder: Path | None = None
-) -> list[FeatureGrid | Problem]:
-    """Returns, for each sample, its features or the reason why it cannot be read.
+) -> tuple[list[tuple[Sample, FeatureGrid]], list[Problem]]:
+    """Returns the samples that can be read, each with its features, and the problems of the rest.
 
     Args:
         samples: Images and regions.
@@ -43,19 +43,20 @@ def extract(
     if missing:
         patches = stream_patches([sample for _, sample in missing], scale)
         with progress.task("Encoding patches", sum(len(grid) for grid, _ in missing)) as advance:
-            for position, items in groupby(encoded(patches, engine, advance), itemgetter(0)):
+            for position, items in groupby(_encoded(patches, engine, advance), itemgetter(0)):
                 grid = missing[position][0]
                 try:
                     grid.write(_features(items))
                 except _UnreadableError as error:
                     failures[grid] = error.args[0].message
-    return [
-        Problem(sample.id, failures[grid]) if grid in failures else grid
-        for grid, sample in zip(grids, samples, strict=True)
-    ]
+    pairs = list(zip(samples, grids, strict=True))
+    return (
+        [(sample, grid) for sample, grid in pairs if grid not in failures],
+        [Problem(sample.id, failures[grid]) for sample, grid in pairs if grid in failures],
+    )
 
 
-def encoded(items: Iterator[Item], engine: Engine, advance: progress.Advance) -> Iterator[Item]:
+def _encoded(items: Iterator[Item], engine: Engine, advance: progress.Advance) -> Iterator[Item]:
     """Replaces each patch of a stream by its features. Batches run on across samples."""
     while batch := list(islice(items, CHUNK)):
         patches = [item for _, item in batch if not isinstance(item, Problem)]

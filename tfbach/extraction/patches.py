@@ -73,6 +73,16 @@ def stream_patches(
                     yield read.position, Problem(samples[read.position].id, str(error))
 
 
+def readable_patches(
+    samples: Sequence[Sample], scale: float | None, spans: Sequence[range] | None = None
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yields what `stream_patches` does, and raises at the first problem."""
+    for position, item in stream_patches(samples, scale, spans):
+        if isinstance(item, Problem):
+            raise TfbachError(str(item))
+        yield position, item
+
+
 def _reads(
     position: int, sample: Sample, slide: Slide | None, scale: float | None, span: range
 ) -> Iterator[_Read]:

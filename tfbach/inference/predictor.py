@@ -28,7 +28,7 @@ from tfbach.inference.predictions import Predictions
 from tfbach.models.graph import encoder_of, head_of
 from tfbach.models.scan import Scan
 from tfbach.models.time_distributed import CHUNK
-from tfbach.runs.model_file import load_model
+from tfbach.runs.model_file import load_run_model
 from tfbach.runs.run import Run
 
 Input = str | os.PathLike | np.ndarray
@@ -79,23 +79,21 @@ class Predictor:
         """Classifies a cohort that has been read already."""
         samples, probabilities, problems = self.score(cohort.samples)
         table = prediction_table([sample.id for sample in samples], probabilities, self.classes)
-        failed = [problem for problem in cohort.problems if problem.blocking] + problems
+        failed = cohort.failures() + problems
         notes = cohort.notes() + self.scale_notes({s.id: s.mpp for s in samples})
         return Predictions(table, tuple(failed), tuple(notes))
 
     def score(self, samples: Sequence[Sample]) -> Scores:
         """Encodes and classifies samples. Features are cached if the engine can be identified."""
         with nullcontext() if self.engine.key else tempfile.TemporaryDirectory() as folder:
-            results = extract(samples, self.scale, self.engine, Path(folder) if folder else None)
-            pairs = zip(samples, results, strict=True)
-            good = [(sample, grid) for sample, grid in pairs if not isinstance(grid, Problem)]
+            place = Path(folder) if folder else None
+            good, problems = extract(samples, self.scale, self.engine, place)
             probabilities = self.classify([grid for _, grid in good])
-        problems = [result for result in results if isinstance(result, Problem)]
         return Scores([sample for sample, _ in good], probabilities, problems)
 
     def scale_notes(self, pixel_sizes: dict[str, float | None]) -> list[str]:
         """Says what was assumed for inputs, given by name, that could not be brought to scale."""
-        if self.scale is None:
+        if self.scale is None and pixel_sizes:
             return [
                 "The model was trained on images with no pixel size, so nothing was resampled. "
                 "Inputs must have the magnification of those images."
@@ -130,7 +128,7 @@ def model_predictor(model: keras.Model, classes: list[str], settings: Settings) 
 def run_predictor(run: Run, precision: str) -> Predictor:
     """Loads a run's model."""
     settings = run.settings.replace(precision=precision)
-    return model_predictor(load_model(run, precision), run.classes, settings)
+    return model_predictor(load_run_model(run, precision), run.classes, settings)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The whole model as one Keras graph, and its two halves."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -10,6 +11,7 @@ from tfbach.errors import wrong_call
 from tfbach.models.encoders.catalogue import POOLING, Weights, build_encoder
 from tfbach.models.hardware import resolve_precision
 from tfbach.models.heads import head_layers
+from tfbach.models.orthogonal import weights_will_be_loaded
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
 from tfbach.models.time_distributed import RaggedTimeDistributed
 
@@ -34,9 +36,15 @@ def build_model(
     if num_classes < 2:
         raise wrong_call(f"Expected num_classes of 2 or more, got {num_classes}.")
     settings = resolve(**options)
-    encoder = build_encoder(settings.encoder, weights)
+    encoder = build_encoder(settings, weights)
     set_encoder_precision(encoder, settings.precision)
     return assemble(encoder, [build_head(encoder.output.shape[-1], num_classes, settings)])
+
+
+def load_model(path: str | Path) -> keras.Model:
+    """Loads a `.keras` file in safe mode, with tfbach's layers known to Keras."""
+    with weights_will_be_loaded():
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
 
 
 def build_head(width: int, num_classes: int, settings: Settings) -> keras.Model:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
+from keras.initializers import GlorotUniform
 
 from tfbach.config import Settings
 from tfbach.models.orthogonal import OrthogonalRows
@@ -19,13 +20,19 @@ def head_layers(num_classes: int, settings: Settings) -> list[keras.Layer]:
     if settings.head == "vote":
         return [MajorityVote(num_classes, seeds[5], dtype="float32", name="vote")]
     rate = settings.for_samples(regions=False).dropout
-    glorot = keras.initializers.GlorotUniform(seeds[5])
+    start = _initializer(GlorotUniform, seeds[5], settings)
     return [
         _summary(settings, seeds[:4]),
         keras.layers.Dropout(rate, seed=seeds[4], dtype="float32", name="dropout"),
-        keras.layers.Dense(num_classes, kernel_initializer=glorot, dtype="float32", name="dense"),
+        keras.layers.Dense(num_classes, kernel_initializer=start, dtype="float32", name="dense"),
         keras.layers.Softmax(dtype="float32", name="softmax"),
     ]
+
+
+def _initializer(usual: type, seed: int, settings: Settings) -> keras.Initializer:
+    if settings.initializer == "narrow":
+        return keras.initializers.RandomNormal(stddev=0.01, seed=seed)
+    return usual(seed)
 
 
 def _summary(settings: Settings, seeds: Sequence[int]) -> keras.Layer:
@@ -34,8 +41,8 @@ def _summary(settings: Settings, seeds: Sequence[int]) -> keras.Layer:
     def lstm(input_seed: int, recurrent_seed: int) -> dict:
         return {
             "units": settings.units,
-            "kernel_initializer": keras.initializers.GlorotUniform(input_seed),
-            "recurrent_initializer": OrthogonalRows(recurrent_seed),
+            "kernel_initializer": _initializer(GlorotUniform, input_seed, settings),
+            "recurrent_initializer": _initializer(OrthogonalRows, recurrent_seed, settings),
             "dtype": "float32",
         }
 

@@ -11,22 +11,28 @@ import tensorflow as tf
 class PatchInput(keras.layers.Layer):
     """Resizes RGB patches with values from 0 to 255, and normalises them for an encoder.
 
-    The resize is TensorFlow's antialiased bicubic one, taken as two matrix products, which is
-    about three times as quick.
+    The resize is TensorFlow's, taken as two matrix products, which is up to three times as quick.
 
     Args:
         size: Side of the output.
         mean: What to subtract from each channel.
         std: What to divide each channel by, after that.
+        method: "bicubic", which is antialiased, or "bilinear", which is not.
     """
 
     def __init__(
-        self, size: int, mean: Sequence[float], std: Sequence[float], **kwargs: Any
+        self,
+        size: int,
+        mean: Sequence[float],
+        std: Sequence[float],
+        method: str = "bicubic",
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         self.size = size
         self.mean = list(mean)
         self.std = list(std)
+        self.method = method
 
     def call(self, patches: tf.Tensor) -> tf.Tensor:
         height, width = (patches.shape[axis] or tf.shape(patches)[axis] for axis in (1, 2))
@@ -52,7 +58,10 @@ class PatchInput(keras.layers.Layer):
 
     def _resized_identity(self, length: int | tf.Tensor) -> tf.Tensor:
         resized = tf.image.resize(
-            tf.eye(length)[..., None], [self.size, length], "bicubic", antialias=True
+            tf.eye(length)[..., None],
+            [self.size, length],
+            self.method,
+            antialias=self.method == "bicubic",
         )
         return tf.cast(resized[..., 0], self.compute_dtype)
 
@@ -60,4 +69,5 @@ class PatchInput(keras.layers.Layer):
         return (input_shape[0], self.size, self.size, 3)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"size": self.size, "mean": self.mean, "std": self.std}
+        own = {"size": self.size, "mean": self.mean, "std": self.std, "method": self.method}
+        return super().get_config() | own

@@ -12,19 +12,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfbach.models import lstm_step
+from tfbach.models.lstm_step import State
 from tfbach.models.packing import chunk_edges
+from tfbach.models.products import as_rows, large_product, step_product
 
 PREDICTION_ROWS = 512
 TRAINING_ROWS = 2048
-
-Product = Callable[[tf.Tensor], tf.Tensor]
-
-
-class State(NamedTuple):
-    """The hidden and cell state of each sequence, or their gradients."""
-
-    hidden: tf.Tensor
-    cell: tf.Tensor
 
 
 class Weights(NamedTuple):
@@ -99,10 +93,8 @@ class _Cell:
         self.units = weights.recurrent_kernel.shape[0]
         self.kernel = tf.cast(weights.kernel, dtype)
         self.bias = weights.bias
-        recurrent = tf.cast(weights.recurrent_kernel, dtype)
-        transposed = tf.transpose(recurrent)
-        self.recur = _product(recurrent, transposed)
-        self.recur_back = _product(transposed, recurrent)
+        self.recurrent = tf.cast(weights.recurrent_kernel, dtype)
+        self.transposed = tf.transpose(self.recurrent)
 
     def zero_state(self, batch: tf.Tensor) -> State:
         zeros = tf.zeros([batch, self.units])
@@ -112,23 +104,20 @@ class _Cell:
         self, inputs: tf.Tensor, starts: tf.Tensor, state: State, record: bool = False
     ) -> tuple[State, tuple[tf.TensorArray, ...]]:
         """Runs a chunk. Returns the state after it and, if asked, what `run_back` needs."""
-        projected = tf.matmul(tf.cast(inputs, self.dtype), self.kernel)
+        projected = large_product(tf.cast(inputs, self.dtype), self.kernel)
         steps = tf.size(starts) - 1
+        advance = lstm_step.fused_advance if record else lstm_step.advance
 
         def step(t: tf.Tensor, carried: tuple) -> tuple:
             state, arrays = carried
             alive = starts[t + 1] - starts[t]
-            hidden, cell = tf.cast(state.hidden[:alive], self.dtype), state.cell[:alive]
-            incoming = tf.cast(projected[starts[t] : starts[t + 1]], tf.float32)
-            i, f, g, o = tf.split(incoming + self.bias + self.recur(hidden), 4, axis=1)
-            i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
-            kept = f * cell
-            new_cell = kept + i * g
-            squashed = tf.tanh(new_cell)
+            hidden = tf.cast(state.hidden[:alive], self.dtype)
+            recurrent = step_product(hidden, self.recurrent, self.transposed)
+            incoming = projected[starts[t] : starts[t + 1]]
+            after, gates = advance(incoming, recurrent, self.bias, state.cell[:alive])
             if record:
-                values = (hidden, i, f, g, o, kept, squashed)
-                arrays = tuple(a.write(t, v) for a, v in zip(arrays, values, strict=True))
-            return t + 1, (_overlay(State(o * squashed, new_cell), state, alive), arrays)
+                arrays = tuple(a.write(t, v) for a, v in zip(arrays, (hidden, *gates), strict=True))
+            return t + 1, (_overlay(after, state, alive), arrays)
 
         arrays = (_array(steps, self.dtype), *(_array(steps) for _ in range(6))) if record else ()
         return _loop(0, steps, step, (state, arrays))
@@ -140,45 +129,26 @@ class _Cell:
         steps = tf.size(starts) - 1
 
         def step(done: tf.Tensor, carried: tuple) -> tuple:
-            flowing, by_gates, by_bias = carried
+            flowing, by_gates = carried
             t = steps - 1 - done
             alive = starts[t + 1] - starts[t]
-            i, f, g, o, kept, squashed = (array.read(t) for array in record[1:])
-            by_hidden = flowing.hidden[:alive]
-            by_cell = flowing.cell[:alive] + tf.raw_ops.TanhGrad(y=squashed, dy=by_hidden * o)
-            gates = [
-                tf.raw_ops.SigmoidGrad(y=i, dy=by_cell * g),
-                by_cell * kept * (1 - f),
-                tf.raw_ops.TanhGrad(y=g, dy=by_cell * i),
-                tf.raw_ops.SigmoidGrad(y=o, dy=by_hidden * squashed),
-            ]
-            exact = tf.concat(gates, axis=1)
-            rounded = tf.cast(exact, self.dtype)
-            earlier = _overlay(State(self.recur_back(rounded), by_cell * f), flowing, alive)
-            by_bias += tf.reduce_sum(exact, axis=0)
-            return done + 1, (earlier, by_gates.write(t, rounded), by_bias)
+            saved = [tf.ensure_shape(array.read(t), [None, self.units]) for array in record[1:]]
+            own = State(flowing.hidden[:alive], flowing.cell[:alive])
+            gates, by_cell = lstm_step.fused_retreat(own, saved, self.dtype)
+            by_hidden = as_rows(step_product(gates, self.transposed, self.recurrent))
+            earlier = _overlay(State(by_hidden, by_cell), flowing, alive)
+            return done + 1, (earlier, by_gates.write(t, gates))
 
-        start = (flowing, _array(steps, self.dtype), tf.zeros_like(self.bias))
-        flowing, by_gates, by_bias = _loop(0, steps, step, start)
+        flowing, by_gates = _loop(0, steps, step, (flowing, _array(steps, self.dtype)))
         gates = tf.reshape(by_gates.concat(), [-1, 4 * self.units])
         hidden = tf.reshape(record[0].concat(), [-1, self.units])
-        by_kernel, by_recurrent = (
-            tf.cast(tf.matmul(tf.cast(rows, self.dtype), gates, transpose_a=True), tf.float32)
-            for rows in (inputs, hidden)
+        by_kernel, by_recurrent, by_bias = (
+            tf.cast(large_product(tf.transpose(tf.cast(rows, self.dtype)), gates), tf.float32)
+            for rows in (inputs, hidden, tf.ones_like(hidden[:, :1]))
         )
         # TensorFlow prunes this product when nothing upstream is trained.
         by_input = tf.cast(tf.matmul(gates, self.kernel, transpose_b=True), tf.float32)
-        return flowing, Weights(by_kernel, by_recurrent, by_bias), by_input
-
-
-def _product(matrix: tf.Tensor, transposed: tf.Tensor) -> Product:
-    """Returns `rows @ matrix` as a function, in the layout that is quickest for a few rows."""
-    if matrix.dtype == tf.float32:
-        return lambda rows: tf.matmul(rows, matrix)
-    # oneDNN repacks the right operand of every bfloat16 product, so the weights go on the left.
-    return lambda rows: tf.transpose(
-        tf.cast(tf.matmul(transposed, rows, transpose_b=True), tf.float32)
-    )
+        return flowing, Weights(by_kernel, by_recurrent, by_bias[0]), by_input
 
 
 def _overlay(new: State, old: State, alive: tf.Tensor) -> State:

@@ -40,8 +40,8 @@ class PackedLSTM(keras.layers.LSTM):
 
     def __init__(self, units: int, precision: str = "auto", **kwargs: Any) -> None:
         super().__init__(units, **kwargs)
-        _check_supported(self)
         self.precision = precision
+        _check_supported(self)
         self.supports_jit = False
 
     def call(

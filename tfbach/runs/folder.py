@@ -55,7 +55,7 @@ def claim(out: Path, job: Mapping[str, Any]) -> Iterator[Path]:
     remove(work.replace(out / f"{PARTIAL}work"))
 
 
-def check_free(out: Path) -> None:
+def check_free(out: Path, option: str = "--out") -> None:
     """Refuses a path that holds anything but unfinished work of tfbach's."""
     with writing(out):
         if not out.exists() or (out / UNFINISHED).is_dir():
@@ -63,7 +63,7 @@ def check_free(out: Path) -> None:
         if out.is_dir() and not any(out.iterdir()):
             return
         what = "holds a finished run" if (out / "metrics.json").exists() else "exists already"
-    raise wrong_call(f"{out}: {what}, and tfbach overwrites nothing. Choose another --out.")
+    raise wrong_call(f"{out}: {what}, and tfbach overwrites nothing. Choose another {option}.")
 
 
 def _holds_work(out: Path) -> bool:

@@ -7,8 +7,7 @@ import keras
 
 from tfbach.errors import TfbachError
 from tfbach.files import aside
-from tfbach.models.graph import set_precision
-from tfbach.models.orthogonal import weights_will_be_loaded
+from tfbach.models.graph import load_model, set_precision
 from tfbach.runs.run import MODEL, RECORD, Run
 
 
@@ -20,7 +19,7 @@ def save_model(model: keras.Model, folder: Path) -> str:
         return _sha256(partial)
 
 
-def load_model(run: Run, precision: str) -> keras.Model:
+def load_run_model(run: Run, precision: str) -> keras.Model:
     """Loads a run's whole graph in Keras's safe mode, if it is the file that the run saved."""
     path = run.folder / MODEL
     try:
@@ -34,8 +33,7 @@ def load_model(run: Run, precision: str) -> keras.Model:
             f"{path}: is damaged or from another run, as its hash is not the one in {RECORD}. "
             "Restore it from a copy, or train again."
         )
-    with weights_will_be_loaded():
-        model = keras.saving.load_model(path, compile=False, safe_mode=True)
+    model = load_model(path)
     set_precision(model, precision)
     return model
 

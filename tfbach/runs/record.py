@@ -40,6 +40,7 @@ class RunRecord(_Versioned):
     Attributes:
         command: The command that made it.
         classes: In the order of the model's output.
+        width: Features for each patch.
         data: The cohort's fingerprint.
         samples: How many samples of each class the cohort had.
         model_sha256: The hash of `model.keras`.
@@ -50,6 +51,7 @@ class RunRecord(_Versioned):
 
     command: str
     classes: list[str]
+    width: int
     data: str
     samples: dict[str, int]
     model_sha256: str

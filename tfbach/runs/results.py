@@ -3,7 +3,7 @@
 import html
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -14,6 +14,7 @@ import pandas as pd
 
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
+from tfbach.errors import Problem
 from tfbach.evaluation.predictions import prediction_table, probability_column
 from tfbach.files import write_text
 from tfbach.tables import read_csv, write_csv
@@ -21,9 +22,17 @@ from tfbach.tables import read_csv, write_csv
 
 @dataclass(frozen=True)
 class Results:
-    """A folder with `predictions.csv`, `metrics.json` and `report.html`."""
+    """A folder with `predictions.csv`, `metrics.json` and `report.html`.
+
+    Attributes:
+        problems: Just after `evaluate`, the samples that could not be read.
+    """
 
     folder: Path
+    problems: tuple[Problem, ...] = field(default=(), repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -49,7 +58,13 @@ class Results:
                 f"Accuracy {self._figure('accuracy')} and balanced accuracy "
                 f"{self._figure('balanced_accuracy')} on {metrics['n']} test samples."
             )
-        return "\n".join([figures, metrics["split"], f"Report: {self.report}"])
+        lines = [figures, metrics["split"], *metrics["notes"]]
+        if seen := metrics.get("seen_patients"):
+            lines.append(
+                f"Apart from those, accuracy {seen['accuracy']:.3f} on {seen['n']} samples of "
+                "patients that the model has seen."
+            )
+        return "\n".join([*lines, f"Report: {self.report}"])
 
     def _figure(self, name: str) -> str:
         bounds = self.metrics["intervals"].get(name)

@@ -1,6 +1,7 @@
 """A finished run."""
 
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -17,14 +18,14 @@ RECORD = "run.json"
 MODEL = "model.keras"
 CONFIG = "config.toml"
 TRIALS = "trials.csv"
-TRIAL_TEXT = ("optimizer", "head", "join", "backward")
+TRIALS_TABLE = "trials_table.csv"
 
 
 class Run(Results):
     """A run's folder. In a notebook it shows its report."""
 
     @classmethod
-    def open(cls, folder: str | Path) -> Self:
+    def open(cls, folder: str | PathLike) -> Self:
         """Returns the run in a folder, or says why it holds none."""
         folder = Path(folder)
         if not folder.exists():
@@ -66,6 +67,14 @@ class Run(Results):
     @property
     def trials(self) -> pd.DataFrame:
         """After `tune`, one row for each result of the search."""
-        if not (self.folder / TRIALS).exists():
-            raise wrong_call(f"{self.folder}: has no trials, as it was not made by `tune`.")
-        return read_csv(self.folder / TRIALS, text=TRIAL_TEXT)
+        return pd.read_csv(self._of_search(TRIALS))
+
+    @property
+    def trials_table(self) -> pd.DataFrame:
+        """After `tune`, validation accuracy in the shape of the paper's Tables 4 and 5."""
+        return pd.read_csv(self._of_search(TRIALS_TABLE), dtype=str, keep_default_na=False)
+
+    def _of_search(self, name: str) -> Path:
+        if not (self.folder / name).exists():
+            raise wrong_call(f"{self.folder}: has no {name}, as it was not made by `tune`.")
+        return self.folder / name

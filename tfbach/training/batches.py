@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -32,6 +33,19 @@ class Feed(NamedTuple):
     training: Callable[[int], tf.data.Dataset]
     steps: int
     validation: tf.data.Dataset
+
+    def fit(
+        self, model: keras.Model, initial_epoch: int = 0, **kwargs: Any
+    ) -> keras.callbacks.History:
+        """Calls `model.fit` on this data."""
+        return model.fit(
+            self.training(initial_epoch),
+            steps_per_epoch=self.steps,
+            validation_data=self.validation,
+            initial_epoch=initial_epoch,
+            shuffle=False,
+            **kwargs,
+        )
 
 
 def epoch_spans(lengths: Sequence[int], settings: Settings, epoch: int) -> list[tuple[int, range]]:

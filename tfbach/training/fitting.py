@@ -95,16 +95,7 @@ def fit(
         done = len(state.rows)
         advance(done * feed.steps)
         if not state.all_stopped():
-            model.fit(
-                feed.training(done),
-                steps_per_epoch=feed.steps,
-                validation_data=feed.validation,
-                initial_epoch=done,
-                epochs=settings.epochs,
-                callbacks=[state],
-                shuffle=False,
-                verbose=0,
-            )
+            feed.fit(model, done, epochs=settings.epochs, callbacks=[state], verbose=0)
     return {patience: state.result(patience, settings) for patience in patiences}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from math import prod
 from platform import python_version
+from statistics import fmean
 from typing import NamedTuple
 
 import keras
@@ -14,6 +15,7 @@ import pandas as pd
 from tfbach.cohort.splits import Fold
 from tfbach.evaluation.size_baseline import patch_count_predictions
 from tfbach.files import write_text
+from tfbach.models.graph import encoder_of
 from tfbach.runs.model_file import save_model
 from tfbach.runs.record import RunRecord
 from tfbach.runs.results import scored_table, write_results
@@ -44,6 +46,7 @@ def write_run(
     RunRecord(
         command=plan.command,
         classes=plan.classes,
+        width=encoder_of(model).output.shape[-1],
         data=cohort.fingerprint(),
         samples=Counter(sample.label or "" for sample in plan.used_samples()),
         model_sha256=save_model(model, out),
@@ -60,6 +63,7 @@ def write_run(
         "split": plan.split.description,
         "split_kind": plan.split.kind,
         "kept_epochs": [outcome.epoch for outcome in outcomes],
+        "validation_accuracy": fmean(o.history["val_accuracy"][o.epoch - 1] for o in outcomes),
         "training_seconds": sum(outcome.seconds for outcome in outcomes),
         "notes": [*notes, *cohort.notes()],
     }

@@ -26,6 +26,7 @@ class Plan:
     """One command's work on one cohort.
 
     Attributes:
+        out: The run's folder.
         settings: With the scale, the optimiser and the dropout filled in.
     """
 
@@ -60,15 +61,15 @@ class Plan:
 def make_plan(
     command: str,
     data: str | Path,
-    out: str | Path,
+    out: str | Path | None,
     settings: Settings,
     split: Callable[[Sequence[Sample], Settings], Split],
 ) -> Plan:
     """Reads and splits a cohort, or lists everything that stands in the way of training."""
     if (settings.head == "vote") != (command == "baseline"):
         raise wrong_call("`baseline` trains the head vote, and no other command does. Drop --head.")
-    out = Path(out)
-    check_free(out)
+    if out is not None:
+        check_free(Path(out))
     cohort = read_cohort(data, settings)
     problems = training_problems(cohort, settings)
     refuse([*cohort.problems, *problems], NOT_STARTED)
@@ -76,4 +77,4 @@ def make_plan(
         log.warning("%s", note)
     settings = settings.for_samples(regions=cohort.has_regions)
     settings = settings.replace(scale=cohort.scale(settings.scale))
-    return Plan(command, out, cohort, settings, split(cohort.samples, settings))
+    return Plan(command, Path(out or ""), cohort, settings, split(cohort.samples, settings))

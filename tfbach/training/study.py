@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import keras
 
 from tfbach.cohort.sample import Sample
-from tfbach.errors import Problem, refuse
+from tfbach.errors import refuse
 from tfbach.extraction.cache import FeatureGrid
 from tfbach.extraction.engine import keras_engine
 from tfbach.extraction.extract import extract
@@ -43,8 +43,7 @@ def with_precision(plan: Plan) -> Plan:
 def encode_plan(plan: Plan) -> Study:
     """Encodes every sample that the plan uses, or lists all that cannot be read."""
     settings, samples = plan.settings, plan.used_samples()
-    encoder = build_encoder(settings.encoder)
-    results = extract(samples, settings.scale, keras_engine(encoder, settings.precision))
-    refuse((result for result in results if isinstance(result, Problem)), NOT_STARTED)
-    pairs = zip(samples, results, strict=True)
-    return Study(plan, encoder, {s.id: grid for s, grid in pairs if isinstance(grid, FeatureGrid)})
+    encoder = build_encoder(settings)
+    grids, problems = extract(samples, settings.scale, keras_engine(encoder, settings.precision))
+    refuse(problems, NOT_STARTED)
+    return Study(plan, encoder, {sample.id: grid for sample, grid in grids})

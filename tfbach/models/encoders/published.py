@@ -1,5 +1,6 @@
 """Networks that others maintain: timm's checkpoints through keras-hub, and keras.applications."""
 
+import os
 from pathlib import Path
 
 import keras
@@ -12,7 +13,7 @@ def from_hub(repository: str, x: keras.KerasTensor, pretrained: bool) -> keras.K
     import keras_hub
 
     backbone = keras_hub.models.Backbone.from_preset(
-        _snapshot(repository), load_weights=pretrained, image_shape=x.shape[1:]
+        str(snapshot(repository)), load_weights=pretrained, image_shape=x.shape[1:]
     )
     return backbone(x)
 
@@ -30,7 +31,13 @@ def from_applications(name: str, x: keras.KerasTensor, pretrained: bool) -> kera
     return network(x)
 
 
-def _snapshot(repository: str) -> str:
+def applications_folder(name: str) -> Path:
+    """Has Keras download a network's weights, and returns the folder that it keeps them in."""
+    from_applications(name, keras.Input((None, None, 3)), pretrained=True)
+    return Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
+
+
+def snapshot(repository: str) -> Path:
     """Returns the folder of a checkpoint. Once it is on the disk, the hub is not contacted."""
     import huggingface_hub as hub
 
@@ -46,4 +53,4 @@ def _snapshot(repository: str) -> str:
             f"huggingface.co/{repository}: cannot be downloaded ({type(error).__name__}). Connect "
             "to the internet once, or set HF_HOME to a hub cache that holds it."
         ) from error
-    return str(Path(paths[0]).parent)
+    return Path(paths[0]).parent

@@ -1,0 +1,1 @@
+"""Timings of tfbach beside its peers. docs/performance.md has the method."""

@@ -1,0 +1,1 @@
+"""Each function here sets up one work, and returns the call that is timed."""

@@ -1,0 +1,5 @@
+"""`python -m tfbach`."""
+
+from tfbach.cli.app import main
+
+main()

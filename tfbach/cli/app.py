@@ -1,0 +1,184 @@
+"""The `tfbach` command. Each verb makes one call of the library and prints what comes back."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option, echo
+
+import tfbach
+from tfbach.cli import output
+from tfbach.cli.options import with_settings
+from tfbach.config import resolve
+from tfbach.errors import TfbachError
+
+app = typer.Typer(
+    help="Classify breast histology images and slide regions as sequences of patches.\n\n"
+    "Research software, not a medical device.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    rich_markup_mode="markdown",
+)
+
+Data = Annotated[Path, Argument(help="A folder of class folders or of slides, or a manifest.")]
+RunOut = Annotated[Path, Option(help="The run's folder. An unfinished run in it goes on.")]
+RunIn = Annotated[Path, Argument(help="A run's folder.")]
+_TRAINING = ("Input", "Features", "Compute", "Model", "Training")
+
+
+@app.command()
+def demo(out: Annotated[Path, Option(help="Where to work.")] = Path("tfbach-demo")) -> None:
+    """Train, evaluate, export and predict on generated images."""
+    echo(tfbach.demo(out))
+
+
+@app.command()
+@with_settings("encoder")
+def download(
+    what: Annotated[str, Argument(metavar="bach|weights", help="BACH is 10.4 GB.")],
+    out: Annotated[Path | None, Option(help="A new folder for BACH.", show_default="bach")] = None,
+    **options: Any,
+) -> None:
+    """Fetch BACH or an encoder's weights."""
+    echo(tfbach.download(what, out, **options))
+
+
+@app.command()
+@with_settings("Input", "scale", "scan", "split", "group")
+def inspect(
+    data: Data,
+    json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    deep: Annotated[bool, Option("--deep", help="Decode every sample too.")] = False,
+    preview: Annotated[Path | None, Option(help="A new folder for pictures.")] = None,
+    **options: Any,
+) -> None:
+    """List a cohort's samples and every problem."""
+    cohort = tfbach.inspect(data, deep=deep, preview=preview, **options)
+    echo((output.cohort_json if json else output.cohort_text)(cohort, resolve(**options).scale))
+    raise typer.Exit(1 if cohort.failures() else 0)
+
+
+@app.command()
+@with_settings("Input", "Features", "Compute")
+def features(
+    data: Data,
+    out: Annotated[Path | None, Option(help="A new HDF5 file for the features.")] = None,
+    **options: Any,
+) -> None:
+    """Encode a cohort's patches into the cache."""
+    result = tfbach.features(data, out, **options)
+    echo(result)
+    output.finish(result.problems, result.cohort.notes())
+
+
+@app.command()
+@with_settings(*_TRAINING)
+def train(
+    data: Data,
+    out: RunOut,
+    final: Annotated[bool, Option("--final", help="Keep back no test samples.")] = False,
+    **options: Any,
+) -> None:
+    """Train one model, and test it on samples that it never saw."""
+    echo(tfbach.train(data, out, final=final, **options))
+
+
+@app.command()
+@with_settings(*_TRAINING, "Cross-validation")
+def crossval(data: Data, out: RunOut, **options: Any) -> None:
+    """Cross-validate, keeping patients apart."""
+    echo(tfbach.crossval(data, out, **options))
+
+
+@app.command()
+@with_settings(*_TRAINING)
+def tune(
+    data: Data,
+    out: RunOut,
+    space: Annotated[Path | None, Option(help="A TOML file.", show_default="the paper's")] = None,
+    search: Annotated[Any, Option(parser=str, metavar="grid|random|bayesian|hyperband")] = "grid",
+    trials: Annotated[int | None, Option(help="The most trainings.")] = None,
+    **options: Any,
+) -> None:
+    """Search settings with keras-tuner, and test the winner."""
+    run = tfbach.tune(data, out, space=space, search=search, trials=trials, **options)
+    echo(f"Validation accuracy, %:\n{run.trials_table.to_string(index=False)}\n\n{run}")
+
+
+@app.command()
+@with_settings("Input", "Features", "Compute", "Training")
+def baseline(data: Data, out: RunOut, **options: Any) -> None:
+    """Fine-tune a patch classifier with majority vote.
+
+    Unless told otherwise, it takes the paper's ResNet50, sgdm and no patience.
+    """
+    echo(tfbach.baseline(data, out, **options))
+
+
+@app.command()
+@with_settings("Input", "Compute")
+def evaluate(
+    run: RunIn,
+    data: Data,
+    out: Annotated[Path, Option(help="A new folder for the results.")],
+    **options: Any,
+) -> None:
+    """Score a run on another cohort."""
+    results = tfbach.evaluate(run, data, out, **options)
+    echo(results)
+    output.finish(results.problems)
+
+
+@app.command()
+@with_settings("mpp", "Compute")
+def predict(
+    run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
+    inputs: Annotated[list[str], Argument(help="Images, annotated slides, folders, manifests.")],
+    out: Annotated[Path | None, Option(help="A new CSV file.", show_default="stdout")] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="Compute on TF Serving.")] = None,
+    **options: Any,
+) -> None:
+    """Classify images and annotated regions."""
+    from tfbach.tables import to_csv
+
+    predictions = tfbach.predict(run, inputs, out, server=server, **options)
+    if out is None:
+        echo(to_csv(predictions.table).replace("\r\n", "\n"), nl=False)
+    output.finish(predictions.problems, predictions.notes)
+
+
+@app.command()
+def export(
+    run: RunIn,
+    out: Annotated[Path, Option(help="The folder of numbered versions.")],
+    format: Annotated[Any, Option(parser=str, metavar="savedmodel|litert")] = "savedmodel",
+    precision: Annotated[
+        str, Option(metavar="float32|bfloat16", help="For a SavedModel.")
+    ] = "float32",
+    quantize: Annotated[bool, Option("--quantize", help="For LiteRT: 8-bit weights.")] = False,
+    register: Annotated[
+        str | None, Option(metavar="NAME", help="Log to MLflow's registry.")
+    ] = None,
+) -> None:
+    """Write a checked export for TF Serving, MLflow or a phone."""
+    echo(
+        tfbach.export(
+            run, out, format=format, precision=precision, quantize=quantize, register=register
+        )
+    )
+
+
+@app.callback()
+def _before_any_command() -> None:
+    output.quieten()
+
+
+def main() -> None:
+    """Runs the command line. Exits with 0, 1 if inputs failed, or 2 for a wrong call."""
+    try:
+        app(prog_name="tfbach")
+    except TfbachError as error:
+        output.say(f"Error: {error}")
+        sys.exit(error.status)

@@ -1,0 +1,41 @@
+"""`baseline`."""
+
+from pathlib import Path
+from typing import Any
+
+from tfbach.cohort.splits import holdout
+from tfbach.config import Settings, stated
+from tfbach.runs.folder import claim
+from tfbach.runs.run import Run
+from tfbach.training.plan import make_plan
+from tfbach.training.tracking import Tracker
+
+_PAPER = {"encoder": "resnet50", "optimizer": "sgdm", "patience": 0}
+
+
+def baseline(data: str | Path, out: str | Path, **options: Any) -> Run:
+    """Fine-tunes an encoder on single patches, and classifies a sample by their majority vote.
+
+    The split is the one that `train` makes with the same seed. The defaults are the paper's:
+    ResNet50, SGDM at 1e-4, 30 epochs and no patience.
+
+    Args:
+        data: A folder of class folders, a folder of annotated slides, or a manifest.
+        out: The run's folder. An unfinished run in it goes on.
+        **options: Settings. `batch_size` counts patches, and `window` is the most patches that
+            one sample gives in an epoch.
+    """
+    settings = Settings.checked(_PAPER | stated(**options) | {"head": "vote"})
+    plan = make_plan("baseline", data, out, settings, holdout)
+
+    from tfbach.training.fine_tuning import fine_tune
+    from tfbach.training.outcome import write_run
+    from tfbach.training.study import with_precision
+
+    plan = with_precision(plan)
+    with claim(plan.out, plan.job()) as work:
+        model, outcome = fine_tune(plan, work)
+        write_run(plan, model, [outcome])
+    run = Run(plan.out)
+    Tracker(plan.out).log_run(run)
+    return run

@@ -1,0 +1,76 @@
+"""`inspect`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfbach import progress
+from tfbach.cohort.checks import training_problems
+from tfbach.cohort.cohort import Cohort
+from tfbach.cohort.reading import read_cohort
+from tfbach.cohort.sample import Sample
+from tfbach.config import resolve
+from tfbach.errors import Problem, TfbachError
+from tfbach.files import aside
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def inspect(
+    data: str | Path, *, deep: bool = False, preview: str | Path | None = None, **options: Any
+) -> Cohort:
+    """Lists the readable samples and every problem, without decoding them.
+
+    Args:
+        data: A folder of class folders, a folder of annotated slides, or a manifest.
+        deep: Decode every sample too.
+        preview: A new or empty folder for a picture of each sample's outline, grid and scan.
+        **options: Settings, a `config` file and a `preset`.
+    """
+    settings = resolve(**options)
+    cohort = read_cohort(data, settings, deep=deep)
+    problems = training_problems(cohort, settings)
+    if len(cohort.classes) < 2:  # Such a cohort may be meant for `features` or `predict`.
+        problems = []
+    if preview is not None:
+        options |= {"scale": cohort.scale(settings.scale)}
+        problems += _write_previews(cohort, Path(preview), options)
+    return replace(cohort, problems=(*cohort.problems, *problems))
+
+
+def preview(sample: Sample, **options: Any) -> Figure:
+    """Draws a sample's outline on its slide, its upright crop, its grid and the scan's path.
+
+    Args:
+        sample: One of a cohort's samples.
+        **options: Settings, of which `scan` and `scale` matter here.
+    """
+    from tfbach.evaluation.preview import preview_figure
+    from tfbach.models.scan import Scan
+
+    settings = resolve(**options)
+    order = Scan.of(settings).order(*sample.grid(settings.scale))
+    return preview_figure(sample, settings.scale, order)
+
+
+def _write_previews(cohort: Cohort, folder: Path, options: dict[str, Any]) -> list[Problem]:
+    from tfbach.runs.folder import check_free
+
+    check_free(folder, "--preview")
+    problems = []
+    with progress.task("Drawing previews", len(cohort.samples)) as advance:
+        for number, sample in enumerate(cohort.samples, start=1):
+            try:
+                figure = preview(sample, **options)
+            except TfbachError as error:
+                problems.append(Problem(sample.id, str(error)))
+            else:
+                name = re.sub(r"\W+", "_", sample.id)[-80:]
+                with aside(folder / f"{number:04}_{name}.png") as partial:
+                    figure.savefig(partial)
+            advance(1)
+    return problems

@@ -1,0 +1,102 @@
+"""The paper's baseline: a patch classifier in which every patch has its sample's label."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from math import ceil, prod
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfbach import progress
+from tfbach.cohort.sample import Sample
+from tfbach.errors import Problem, refuse
+from tfbach.extraction.patches import readable_patches, stream_patches
+from tfbach.imaging.shapes import PATCH
+from tfbach.inference.predictor import model_predictor
+from tfbach.models.encoders.catalogue import build_encoder
+from tfbach.models.graph import assemble, build_head, set_encoder_precision
+from tfbach.training.batches import Feed, epoch_spans
+from tfbach.training.fitting import compile_model, fit_once
+from tfbach.training.outcome import Outcome
+from tfbach.training.plan import NOT_STARTED, Plan
+
+SHUFFLED_PATCHES = 4096  # 800 MB, from about 85 BACH photos.
+
+Labelled = tuple[np.ndarray, int]
+
+
+def fine_tune(plan: Plan, work: Path) -> tuple[keras.Model, Outcome]:
+    """Trains every layer of the encoder on patches. Returns the voting graph and its outcome."""
+    settings, (fold,) = plan.settings, plan.split.folds
+    encoder = build_encoder(settings)
+    _check_readable(plan)
+    set_encoder_precision(encoder, settings.precision)
+    head = build_head(encoder.output.shape[-1], len(plan.classes), settings)
+    patch = keras.Input((PATCH, PATCH, 3))
+    classifier = keras.Model(patch, head.get_layer("vote").patch_classifier(encoder(patch)))
+    encoder.trainable = True
+    feed = _patch_feed(plan, fold.train, fold.validation)
+    compile_model(classifier, settings)
+    fitted = fit_once(classifier, feed, settings, checkpoint=work / "epoch.npz")
+    encoder.trainable = False
+    model = assemble(encoder, [head])
+    scores = model_predictor(model, plan.classes, settings).score(fold.test)
+    refuse(scores.problems, "The test samples cannot be scored")
+    return model, Outcome(fold, scores.probabilities, fitted.history, fitted.epoch, fitted.seconds)
+
+
+def _check_readable(plan: Plan) -> None:
+    samples, scale = plan.used_samples(), plan.settings.scale
+    problems = []
+    with progress.task("Reading patches", sum(prod(s.grid(scale)) for s in samples)) as advance:
+        for _, item in stream_patches(samples, scale):
+            advance(1)
+            if isinstance(item, Problem):
+                problems.append(item)
+    refuse(dict.fromkeys(problems), NOT_STARTED)
+
+
+def _patch_feed(plan: Plan, train: Sequence[Sample], validation: Sequence[Sample]) -> Feed:
+    settings = plan.settings
+
+    def lengths(samples: Sequence[Sample]) -> list[int]:
+        return [prod(sample.grid(settings.scale)) for sample in samples]
+
+    def steps(samples: Sequence[Sample]) -> int:
+        return ceil(sum(min(n, settings.window) for n in lengths(samples)) / settings.batch_size)
+
+    def patches(samples: Sequence[Sample], epoch: int) -> Iterator[Labelled]:
+        positions, spans = zip(*epoch_spans(lengths(samples), settings, epoch), strict=True)
+        order = [samples[position] for position in positions]
+        labels = plan.labels(order)
+        return ((patch, labels[n]) for n, patch in readable_patches(order, settings.scale, spans))
+
+    def batches(items: Iterator[Labelled]) -> Iterator[tuple[np.ndarray, ...]]:
+        while batch := list(islice(items, settings.batch_size)):
+            yield tuple(map(np.stack, zip(*batch, strict=True)))
+
+    def training(first_epoch: int) -> Iterator[tuple[np.ndarray, ...]]:
+        for epoch in count(first_epoch):
+            rng = np.random.default_rng([settings.seed, epoch, 1])
+            yield from batches(_shuffled(patches(train, epoch), rng))
+
+    signature = (tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8), tf.TensorSpec([None], tf.int32))
+    source = tf.data.Dataset.from_generator
+    length = tf.data.experimental.assert_cardinality(steps(validation))
+    return Feed(
+        lambda first: source(lambda: training(first), output_signature=signature).prefetch(2),
+        steps(train),
+        source(lambda: batches(patches(validation, 0)), output_signature=signature).apply(length),
+    )
+
+
+def _shuffled(items: Iterator[Labelled], rng: np.random.Generator) -> Iterator[Labelled]:
+    """Shuffles through a buffer, as tf.data does, but alike whenever an epoch is run again."""
+    held: list[Labelled] = []
+    for patch, label in items:
+        held.append((patch.copy(), label))  # A view would keep its whole image alive.
+        if len(held) == SHUFFLED_PATCHES:
+            yield held.pop(rng.integers(len(held)))
+    yield from (held[n] for n in rng.permutation(len(held)))
