@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import tfbach
+from tests import tiny
+from tfbach.cohort.synthetic import generate_slides
+
+ROOT = Path(__file__).parents[1]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -15,6 +21,9 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFBACH_CACHE", str(home / "cache"))
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home / 'mlflow.db'}")
+        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        patch.delenv("TFBACH_WEIGHTS", raising=False)
+        patch.chdir(home)
         yield home
 
 
@@ -24,4 +33,41 @@ def shared():
     folder = os.environ.get("TFBACH_TEST_DATA")
     if not folder:
         pytest.skip("TFBACH_TEST_DATA is not set, and this test needs the real data")
-    return Path(folder).resolve()
+    return ROOT / folder
+
+
+@pytest.fixture
+def real_weights(shared, monkeypatch):
+    monkeypatch.setenv("TFBACH_WEIGHTS", str(shared / "weights"))
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Options with which a command takes seconds."""
+    tiny.add_encoder()
+    return dict(tiny.QUICK)
+
+
+@pytest.fixture(scope="session")
+def manifest(tmp_path_factory):
+    return tiny.write_cohort(tmp_path_factory.mktemp("cohort"))
+
+
+@pytest.fixture(scope="session")
+def run(manifest, quick, tmp_path_factory):
+    return tfbach.train(manifest, tmp_path_factory.mktemp("runs") / "run", **quick, scan=3)
+
+
+@pytest.fixture(scope="session")
+def predictor(run):
+    return tfbach.load(run, precision="float32")
+
+
+@pytest.fixture(scope="session")
+def exported(run, tmp_path_factory):
+    return tfbach.export(run, tmp_path_factory.mktemp("exports") / "tfbach")
+
+
+@pytest.fixture(scope="session")
+def slides(tmp_path_factory):
+    return generate_slides(tmp_path_factory.mktemp("slides") / "slides")

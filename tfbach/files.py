@@ -34,16 +34,22 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def scratch(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """Yields an unused name in `folder`, and afterwards removes whatever still has that name."""
+    partial = folder / f"{PARTIAL}{uuid.uuid4().hex[:12]}{suffix}"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+    finally:
+        remove(partial)
+
+
+@contextmanager
 def aside(path: Path) -> Iterator[Path]:
     """Yields a name beside `path` for a file or folder, and renames it to `path` on success."""
-    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield partial
-            partial.replace(path)
-        finally:
-            remove(partial)
+    with writing(path), scratch(path.parent, path.suffix) as partial:
+        yield partial
+        partial.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -21,9 +21,9 @@ def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_csv(table: pd.DataFrame, line_end: str = "\r\n") -> str:
     """Returns a table as CSV text."""
-    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator="\r\n")
+    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator=line_end)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

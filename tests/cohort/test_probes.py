@@ -31,8 +31,11 @@ def bytes_read(files):
         totals.append(total)
         return nullcontext(lambda amount: None)
 
-    with progress.shown_by(display):
+    progress.set_display(display)
+    try:
         probes = probe_files(files)
+    finally:
+        progress.set_display(None)
     for file in files:
         assert probes[file] == (hashlib.sha256(file.path.read_bytes()).hexdigest(), 20, 30, None)
     return sum(totals)

@@ -145,7 +145,7 @@ def predict(
 
     predictions = tfbach.predict(run, inputs, out, server=server, **options)
     if out is None:
-        echo(to_csv(predictions.table).replace("\r\n", "\n"), nl=False)
+        echo(to_csv(predictions.table, line_end="\n"), nl=False)
     output.finish(predictions.problems, predictions.notes)
 
 

@@ -44,7 +44,7 @@ def _option(name: str, kind: Any, description: str, **extra: Any) -> inspect.Par
 
 
 def _plain_type(annotation: Any) -> tuple[type, str | None]:
-    """Returns the type that the option is parsed as, and its choices. `Settings` checks the rest."""
+    """Returns the type that the option is parsed as, and its choices, for `Settings` to check."""
     if get_origin(annotation) is Literal:
         return str, "|".join(get_args(annotation))
     return _plain_type(get_args(annotation)[0]) if get_args(annotation) else (annotation, None)

@@ -20,12 +20,18 @@ def head_classifier(head: keras.Model, scan: Scan) -> Classifier:
     def run(sequences: tf.RaggedTensor) -> tf.Tensor:
         return head(sequences, training=False)
 
+    return in_batches(lambda grids: run(ragged_batch(grids, scan)).numpy(), head.output.shape[-1])
+
+
+def in_batches(classify_batch: Classifier, num_classes: int) -> Classifier:
+    """Returns a classifier that gives `classify_batch` any number of grids, a few at a time."""
+
     def classify(grids: Sequence[Grid]) -> np.ndarray:
-        probabilities = np.empty((len(grids), head.output.shape[-1]), np.float32)
+        probabilities = np.empty((len(grids), num_classes), np.float32)
         with progress.task("Classifying", sum(map(len, grids))) as advance:
             for positions in scoring_batches(grids):
                 batch = [grids[position] for position in positions]
-                probabilities[positions] = run(ragged_batch(batch, scan))
+                probabilities[positions] = classify_batch(batch)
                 advance(sum(map(len, batch)))
         return probabilities
 

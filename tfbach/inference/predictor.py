@@ -73,7 +73,9 @@ class Predictor:
         settings = resolve(**options)
         if all(paths):
             return self.predict_cohort(read_inputs(listed, settings))
-        return self._predict_arrays(listed, settings)
+        names = [f"array {number}" for number in range(len(listed))]
+        table = prediction_table(names, self.probabilities(listed, settings.mpp), self.classes)
+        return Predictions(table, notes=tuple(self.scale_notes(dict.fromkeys(names, settings.mpp))))
 
     def predict_cohort(self, cohort: Cohort) -> Predictions:
         """Classifies a cohort that has been read already."""
@@ -106,16 +108,15 @@ class Predictor:
             f"at the model's scale of {self.scale:g} µm/px. If that is wrong, give --mpp."
         ]
 
-    def _predict_arrays(self, images: list[np.ndarray], settings: Settings) -> Predictions:
-        names = [f"array {number}" for number in range(len(images))]
+    def probabilities(self, images: Sequence[np.ndarray], mpp: float | None = None) -> np.ndarray:
+        """Returns a row of probabilities for each array of pixels."""
         grids = []
-        for name, image in zip(names, images, strict=True):
-            patches = image_patches(to_rgb(image), zoom(settings.mpp, self.scale), name)
+        for number, image in enumerate(images):
+            patches = image_patches(to_rgb(image), zoom(mpp, self.scale), f"array {number}")
             flat = patches.reshape(-1, PATCH, PATCH, 3)
             chunks = [self.engine.encode(flat[n : n + CHUNK]) for n in range(0, len(flat), CHUNK)]
             grids.append(_InMemory(np.concatenate(chunks), (*patches.shape[:2], self.engine.width)))
-        table = prediction_table(names, self.classify(grids), self.classes)
-        return Predictions(table, notes=tuple(self.scale_notes(dict.fromkeys(names, settings.mpp))))
+        return self.classify(grids)
 
 
 def model_predictor(model: keras.Model, classes: list[str], settings: Settings) -> Predictor:

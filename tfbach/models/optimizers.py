@@ -13,8 +13,6 @@ MOMENTUM = 0.9
 SQUARE_DECAY = 0.99
 EPSILON = 1e-8
 
-_fused = tf.function(jit_compile=True, autograph=False)
-
 
 class PaperOptimizer(keras.optimizers.Optimizer):
     """What the three share. `l2` is the factor of a weight that is added to its gradient."""
@@ -24,6 +22,8 @@ class PaperOptimizer(keras.optimizers.Optimizer):
     def __init__(self, learning_rate: float = 1e-4, l2: float = 1e-4, **kwargs: Any) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.l2 = l2
+        # One for each optimiser, because a trace dies with the variables it was first given.
+        self._fused = tf.function(self.rule, jit_compile=True, autograph=False)
 
     def build(self, variables: list[keras.Variable]) -> None:
         if not self.built:
@@ -33,7 +33,7 @@ class PaperOptimizer(keras.optimizers.Optimizer):
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable, rate: tf.Tensor) -> None:
         slots = [each[self._get_variable_index(variable)].value for each in self._slots]
         l2 = self.l2 if len(variable.shape) > 1 else 0.0
-        self.rule(variable, tf.convert_to_tensor(gradient), l2, self.step_size(rate), *slots)
+        self._fused(variable, tf.convert_to_tensor(gradient), l2, self.step_size(rate), *slots)
 
     def step_size(self, rate: tf.Tensor) -> tf.Tensor:
         """Returns the factor of this step's change."""
@@ -50,7 +50,6 @@ class SGDM(PaperOptimizer):
     slot_names = ("velocity",)
 
     @staticmethod
-    @_fused
     def rule(
         weight: tf.Variable, gradient: tf.Tensor, l2: float, rate: tf.Tensor, velocity: tf.Variable
     ) -> None:
@@ -65,7 +64,6 @@ class RMSprop(PaperOptimizer):
     slot_names = ("square",)
 
     @staticmethod
-    @_fused
     def rule(
         weight: tf.Variable, gradient: tf.Tensor, l2: float, rate: tf.Tensor, square: tf.Variable
     ) -> None:
@@ -85,7 +83,6 @@ class Adam(PaperOptimizer):
         return super().step_size(rate) * tf.sqrt(1 - SQUARE_DECAY**step) / (1 - MOMENTUM**step)
 
     @staticmethod
-    @_fused
     def rule(
         weight: tf.Variable,
         gradient: tf.Tensor,

@@ -5,6 +5,8 @@ from pathlib import Path
 from tfbach.runs.record import ModelCard
 
 CARD = Path("assets.extra") / "model_card.json"
+LITERT_ENCODER = "encoder.tflite"
+LITERT_HEAD = "head.tflite"
 
 
 def versions(folder: Path) -> list[int]:

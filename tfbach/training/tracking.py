@@ -19,7 +19,7 @@ EXPERIMENT = "tfbach"
 log = logging.getLogger(__name__)
 
 
-def mlflow_client() -> Any:
+def _open_client() -> Any:
     """Returns a client of the store that the user has set, or else of `./mlflow.db`."""
     # MLflow reads these on import. It would send telemetry, and wait minutes for a dead server.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -38,12 +38,14 @@ class Tracker:
     """One MLflow run, which is opened when it is first needed.
 
     Args:
-        out: The run's folder, which gives it its name.
+        out: The run's folder.
         memo: A file that keeps the run's id, so that a restart goes on in the same MLflow run.
+        name: The MLflow run's name. By default, the folder's.
     """
 
-    def __init__(self, out: Path, memo: Path | None = None) -> None:
+    def __init__(self, out: Path, memo: Path | None = None, name: str | None = None) -> None:
         self._out = out.resolve()
+        self._name = name or self._out.name
         self._memo = memo
         self._failed = False
 
@@ -59,7 +61,7 @@ class Tracker:
             if not self._failed:
                 run_id = self._create(name, {"mlflow.parentRunId": self.run_id})
                 self._log(run_id, values, metrics, history)
-                self._client.set_terminated(run_id, "FAILED" if history is None else "FINISHED")
+                self.client.set_terminated(run_id, "FAILED" if history is None else "FINISHED")
 
     def log_run(self, run: Run) -> None:
         """Logs a finished run: settings, data, versions, curves, metrics and its small files."""
@@ -69,11 +71,11 @@ class Tracker:
             versions = {f"version_{name}": number for name, number in record.versions.items()}
             values = run.settings.model_dump(exclude_none=True) | facts | versions
             self._log(self.run_id, values, _test_figures(run), run.history)
-            self._client.set_tag(self.run_id, "split", run.metrics["split"])
+            self.client.set_tag(self.run_id, "split", run.metrics["split"])
             for path in sorted(run.folder.iterdir()):
                 if path.is_file() and path.name != MODEL:
-                    self._client.log_artifact(self.run_id, str(path))
-            self._client.set_terminated(self.run_id)
+                    self.client.log_artifact(self.run_id, str(path))
+            self.client.set_terminated(self.run_id)
 
     @cached_property
     def run_id(self) -> str:
@@ -82,28 +84,29 @@ class Tracker:
             uri, _, run_id = self._memo.read_text(encoding="utf-8").rpartition(" ")
             if uri == self._store_key():
                 return run_id
-        run_id = self._create(self._out.name, {"folder": str(self._out)})
+        run_id = self._create(self._name, {"folder": str(self._out)})
         if self._memo and self._memo.parent.exists():
             write_text(self._memo, f"{self._store_key()} {run_id}")
         return run_id
 
     def _store_key(self) -> str:
         return (
-            self._experiment_id + self._client.get_experiment(self._experiment_id).artifact_location
+            self._experiment_id + self.client.get_experiment(self._experiment_id).artifact_location
         )
 
     @cached_property
-    def _client(self) -> Any:
-        return mlflow_client()
+    def client(self) -> Any:
+        """The `MlflowClient` of the store."""
+        return _open_client()
 
     @cached_property
     def _experiment_id(self) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
-        found = self._client.get_experiment_by_name(name)
-        return found.experiment_id if found else self._client.create_experiment(name)
+        found = self.client.get_experiment_by_name(name)
+        return found.experiment_id if found else self.client.create_experiment(name)
 
     def _create(self, name: str, tags: dict[str, str]) -> str:
-        return self._client.create_run(self._experiment_id, run_name=name, tags=tags).info.run_id
+        return self.client.create_run(self._experiment_id, run_name=name, tags=tags).info.run_id
 
     def _log(
         self,
@@ -112,7 +115,7 @@ class Tracker:
         metrics: Mapping[str, float],
         history: pd.DataFrame | None,
     ) -> None:
-        client = self._client  # Before the import, as it turns telemetry off.
+        client = self.client  # Before the import, as it turns telemetry off.
         from mlflow.entities import Metric, Param
 
         now = int(time.time() * 1000)

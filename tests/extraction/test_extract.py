@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+import tfbach
+from tests import tiny
+from tfbach.cohort.reading import read_inputs
+from tfbach.config import Settings
+from tfbach.extraction.engine import Engine, keras_engine
+from tfbach.extraction.extract import extract
+from tfbach.imaging.patches import read_patches
+from tfbach.imaging.slides import open_slide
+from tfbach.models.encoders.catalogue import build_encoder
+
+
+class MeanColour:
+    def __init__(self, key="mean"):
+        self.patches = 0
+        self.engine = Engine(self.encode, 3, key)
+
+    def encode(self, patches):
+        self.patches += len(patches)
+        return patches.mean(axis=(1, 2))
+
+
+def samples_of(*paths, **options):
+    return read_inputs(paths, Settings(**options)).samples
+
+
+def test_features_lie_where_their_patches_do(tmp_path):
+    colours = np.random.default_rng(0).integers(256, size=(5, 7, 3), dtype=np.uint8)
+    pixels = colours.repeat(256, 0).repeat(256, 1)
+    tifffile.imwrite(tmp_path / "deep.tif", pixels.astype(np.uint16) * 257)
+    Image.fromarray(pixels[:256, :9]).save(tmp_path / "sliver.png")
+    samples = samples_of(tmp_path / "sliver.png", tmp_path / "deep.tif")
+    (_, sliver), (_, deep) = extract(samples, None, MeanColour().engine, tmp_path)[0]
+    np.testing.assert_array_equal(deep.read().reshape(deep.shape), colours)
+    np.testing.assert_array_equal(sliver.read(), colours[0, :1])
+
+
+def test_regions_stream_the_patches_of_their_grids(slides, tmp_path):
+    samples = samples_of(slides)[:5]
+    grids, problems = extract(samples, 0.25, MeanColour().engine, tmp_path)
+    assert not problems
+    for sample, grid in grids:
+        with open_slide(sample.path) as slide:
+            patches = read_patches(slide, sample.region, sample.zoom(0.25), 0, 10**6)
+        np.testing.assert_allclose(grid.read(), patches.mean(axis=(1, 2)), rtol=1e-6)
+
+
+def test_only_what_is_new_or_damaged_is_encoded_again(tmp_path):
+    path = tmp_path / "a.png"
+    tiny.picture("red", 0).save(path)
+
+    def encoded(scale=0.5, key="mean"):
+        counter = MeanColour(key)
+        ((_, grid),), _ = extract(samples_of(path, mpp=0.5), scale, counter.engine, tmp_path)
+        return counter.patches, grid
+
+    count, grid = encoded()
+    features = grid.read()
+    assert (count, encoded()[0], encoded(scale=0.52)[0]) == (6, 0, 0)
+    assert (encoded(scale=1.0)[0], encoded(key="other")[0]) == (2, 6)
+    whole = grid.path.read_bytes()
+    for damaged in (whole[:-5], bytes([whole[0] ^ 1]) + whole[1:]):
+        grid.path.write_bytes(damaged)
+        assert encoded()[0] == 6
+        np.testing.assert_array_equal(grid.read(), features)
+    tiny.picture("blue", 0).save(path)
+    assert encoded()[0] == 6
+
+
+def test_the_key_covers_weights_precision_and_resizing(quick):
+    encoder = build_encoder(Settings(encoder="tiny"))
+    keys = [keras_engine(encoder, precision).key for precision in ("float32", "bfloat16")]
+    encoder.set_weights([weight + 1 for weight in encoder.get_weights()])
+    bilinear = build_encoder(Settings(encoder="tiny", resize="bilinear"))
+    keys += [keras_engine(each, "float32").key for each in (encoder, bilinear)]
+    assert len(set(keys)) == 4
+    assert keras_engine(build_encoder(Settings(encoder="tiny")), "float32").key == keys[0]
+
+
+def test_a_failure_spoils_no_neighbour(tmp_path):
+    paths = [tmp_path / f"{n}.jpg" for n in range(3)]
+    for n, path in enumerate(paths):
+        tiny.picture("red", n).save(path)
+    paths[1].write_bytes(paths[1].read_bytes()[:2000])
+    samples = list(samples_of(*paths))
+    samples.append(replace(samples[0], id="huge", mpp=20.0))
+    grids, problems = extract(samples, 0.5, MeanColour().engine, tmp_path / "cache")
+    assert [sample.path for sample, grid in grids if grid.is_intact()] == paths[::2]
+    assert [problem.path for problem in problems] == [str(paths[1]), "huge"]
+    assert len([path for path in (tmp_path / "cache").rglob("*") if path.is_file()]) == 2
+
+
+def test_the_feature_file_has_a_grid_and_an_id_for_each_sample(manifest, quick, tmp_path):
+    features = tfbach.features(manifest, tmp_path / "f.h5", **quick)
+    with h5py.File(tmp_path / "f.h5") as file:
+        saved = {data.attrs["id"]: data[()] for data in file.values()}
+    assert saved.keys() == features.keys()
+    assert saved["red/00.png"].shape == (2, 3, 12)
+    np.testing.assert_array_equal(saved["red/02.png"], features["red/02.png"])
+    with pytest.raises(tfbach.TfbachError, match="overwrites nothing"):
+        tfbach.features(manifest, tmp_path / "f.h5", **quick)

@@ -1,0 +1,61 @@
+"""A small encoder and cohort, so that whole commands run quickly and with no download.
+
+Run as a module, this is the command line with the encoder `tiny` added.
+"""
+
+import csv
+
+import numpy as np
+from PIL import Image
+
+CLASSES = {"blue": (90, 90, 200), "green": (90, 200, 90), "red": (200, 90, 90)}
+QUICK = {"encoder": "tiny", "units": 8, "epochs": 6, "learning_rate": 0.02, "precision": "float32"}
+
+
+def add_encoder():
+    import keras
+
+    from tfbach.models.encoders.catalogue import ENCODERS, Entry
+
+    def network(x, pretrained):
+        kernel = keras.initializers.RandomNormal(stddev=0.15, seed=1)
+        return keras.layers.Conv2D(12, 4, 4, activation="tanh", kernel_initializer=kernel)(x)
+
+    ENCODERS["tiny"] = Entry(32, (128, 128, 128), (64, 64, 64), network, fetch=None)
+
+
+def picture(label, seed, size=(300, 520)):
+    """Blotches around the class's colour, which differ from patch to patch."""
+    rng = np.random.default_rng(seed)
+    coarse = np.clip(rng.normal(CLASSES[label], 30, (4, 6, 3)), 0, 255).astype(np.uint8)
+    return Image.fromarray(coarse).resize(size[::-1], Image.Resampling.BILINEAR)
+
+
+def write_cohort(folder, per_class=12, seed=0):
+    """Writes class folders and a manifest, with two images for each patient."""
+    rows = [("path", "label", "patient", "site", "mpp")]
+    for number, label in enumerate(CLASSES):
+        (folder / label).mkdir(parents=True)
+        for n in range(per_class):
+            name = f"{label}/{n:02}.png"
+            size = [(300, 520), (200, 200), (520, 300)][n % 3]
+            picture(label, [seed, number, n], size).save(folder / name, compress_level=1)
+            rows.append((name, label, f"{seed}-{label}-{n // 2}", "ABC"[n // 2 % 3], 0.5))
+    return write_manifest(folder / "manifest.csv", rows)
+
+
+def write_manifest(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+if __name__ == "__main__":
+    from tfbach.cli import app, output
+
+    def quieten(original=output.quieten):
+        original()
+        add_encoder()
+
+    output.quieten = quieten
+    app.main()

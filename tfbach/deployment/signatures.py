@@ -1,0 +1,129 @@
+"""The functions that a SavedModel serves, from files' bytes to class names."""
+
+from collections.abc import Callable
+
+import keras
+import tensorflow as tf
+
+from tfbach.config import Settings
+from tfbach.imaging.shapes import MPP_RANGE, PATCH, SCALE_TOLERANCE
+from tfbach.models.graph import encoder_of, head_of
+from tfbach.models.image_decoding import decode_image, require, within_limit
+from tfbach.models.scan import Scan
+from tfbach.models.tiling import tile
+from tfbach.models.time_distributed import in_chunks
+
+MAX_SERVED_PIXELS = 64_000_000
+
+Outputs = dict[str, tf.Tensor]
+
+
+class Signatures:
+    """The signatures of one model. The encoder and the head are each traced once, and shared."""
+
+    def __init__(self, model: keras.Model, classes: list[str], settings: Settings) -> None:
+        encoder, head = encoder_of(model), head_of(model)
+        self.classes, self.scale, self.scan = classes, settings.scale, Scan.of(settings)
+        self.width = encoder.output.shape[-1]
+        self.encode_pixels = tf.function(
+            lambda patches: encoder(patches, training=False),
+            input_signature=[tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8, "patches")],
+            autograph=False,
+        )
+        self._head = tf.function(
+            lambda values, lengths: head(
+                tf.RaggedTensor.from_row_lengths(values, lengths, validate=False), training=False
+            ),
+            input_signature=[tf.TensorSpec([None, self.width]), tf.TensorSpec([None], tf.int64)],
+            autograph=False,
+        )
+
+    def endpoints(self) -> dict[str, tuple[Callable[..., Outputs], list[tf.TensorSpec]]]:
+        """Returns each signature's function and inputs."""
+        images = tf.TensorSpec([None], tf.string, "image_bytes")
+        features = tf.TensorSpec([None, self.width], tf.float32, "features")
+        return {
+            "serving_default": (self.serving_default, [images]),
+            "scaled": (self.scaled, [images, tf.TensorSpec([None], tf.float32, "mpp")]),
+            "encode": (self.encode, [tf.TensorSpec([None], tf.string, "patch_bytes")]),
+            "classify": (
+                self.classify,
+                [features, tf.TensorSpec([None, 2], tf.int32, "grid_shape")],
+            ),
+        }
+
+    def serving_default(self, image_bytes: tf.Tensor) -> Outputs:
+        """Classifies PNG or JPEG files that are at the model's scale."""
+        return self._from_files(image_bytes, tf.ones_like(image_bytes, tf.float64))
+
+    def scaled(self, image_bytes: tf.Tensor, mpp: tf.Tensor) -> Outputs:
+        """Classifies files with these pixel sizes. It resamples as `shapes.zoom` does."""
+        low, high = MPP_RANGE
+        usable = (mpp >= low) & (mpp <= high) & tf.equal(tf.size(mpp), tf.size(image_bytes))
+        mpp = require(usable, f"Expected an mpp from {low} to {high} µm for each image.", mpp)
+        typed = tf.round(tf.cast(mpp, tf.float64) * 1e6) / 1e6  # Undoes float32's rounding.
+        ratio = typed / self.scale if self.scale else tf.ones_like(typed)
+        close = tf.abs(ratio - 1) <= SCALE_TOLERANCE + 1e-9
+        return self._from_files(image_bytes, tf.where(close, tf.ones_like(ratio), ratio))
+
+    def encode(self, patch_bytes: tf.Tensor) -> Outputs:
+        """Gives the features of 256 × 256 patches."""
+
+        def decode(file: tf.Tensor) -> tf.Tensor:
+            patch = decode_image(file, PATCH**2)
+            square = tf.equal(tf.shape(patch)[:2], PATCH)
+            return require(square, f"Expected patches of {PATCH} × {PATCH} pixels.", patch)
+
+        def encode(files: tf.Tensor) -> tf.Tensor:
+            patches = tf.map_fn(decode, files, fn_output_signature=tf.uint8)
+            return self.encode_pixels(tf.reshape(patches, [-1, PATCH, PATCH, 3]))
+
+        return {"features": in_chunks(encode, _not_empty(patch_bytes))}
+
+    def classify(self, features: tf.Tensor, grid_shape: tf.Tensor) -> Outputs:
+        """Classifies grids whose features are given row by row, one grid after another."""
+        lengths = tf.reduce_prod(tf.cast(_not_empty(grid_shape), tf.int64), axis=1)
+        total = tf.shape(features, tf.int64)[0]
+        fits = tf.reduce_all(grid_shape > 0) & tf.equal(tf.reduce_sum(lengths), total)
+        message = "Expected a row of features for each cell of each grid in grid_shape."
+        grid_shape = require(fits & tf.reduce_all(lengths <= total), message, grid_shape)
+        starts = tf.cast(tf.cumsum(lengths, exclusive=True), tf.int32)
+        (order,) = _joined(
+            lambda n: (starts[n] + self.scan(grid_shape[n]),), tf.size(lengths), [tf.int32]
+        )
+        probabilities = self._head(tf.gather(features, tf.reshape(order, [-1])), lengths)
+        names = tf.constant(self.classes)
+        return {
+            "probabilities": probabilities,
+            "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
+            # One row for each sample, because TF Serving's row format needs that of every output.
+            "classes": tf.tile(names[None], [tf.size(lengths), 1]),
+        }
+
+    def _from_files(self, files: tf.Tensor, zooms: tf.Tensor) -> Outputs:
+        def grid(n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            image = decode_image(files[n], MAX_SERVED_PIXELS)
+            size = tf.maximum(tf.round(tf.cast(tf.shape(image)[:2], tf.float64) * zooms[n]), 1)
+            patches = tile(image, tf.cast(within_limit(size, MAX_SERVED_PIXELS, size), tf.int32))
+            flat = tf.reshape(patches, [-1, PATCH, PATCH, 3])
+            return in_chunks(self.encode_pixels, flat), tf.shape(patches)[:2]
+
+        features, shapes = _joined(grid, tf.size(_not_empty(files)), [tf.float32, tf.int32])
+        return self.classify(tf.reshape(features, [-1, self.width]), tf.reshape(shapes, [-1, 2]))
+
+
+def _not_empty(batch: tf.Tensor) -> tf.Tensor:
+    return require(tf.size(batch) > 0, "Expected at least one input.", batch)
+
+
+def _joined(
+    function: Callable[[tf.Tensor], tuple], count: tf.Tensor, dtypes: list[tf.DType]
+) -> list[tf.Tensor]:
+    """Calls a function on 0, 1, 2 and so on, one call at a time, and concatenates each result."""
+
+    def step(n: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple:
+        return n + 1, [a.write(n, value) for a, value in zip(arrays, function(n), strict=True)]
+
+    arrays = [tf.TensorArray(dtype, count, infer_shape=False) for dtype in dtypes]
+    _, arrays = tf.while_loop(lambda n, _: n < count, step, (0, arrays), parallel_iterations=1)
+    return [array.concat() for array in arrays]
