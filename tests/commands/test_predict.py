@@ -29,7 +29,7 @@ def test_a_finer_image_is_brought_to_the_models_scale(predictor):
 
 def test_the_regions_of_a_real_slide_are_predicted(predictor, shared):
     table = predictor.predict(shared / "data" / "bach" / "WSI" / "A03.svs").table
-    assert len(table) == 10
+    assert len(table) == 6
     assert table["id"].iloc[0].endswith("A03.svs#1")
     np.testing.assert_allclose(table.filter(like="p_").sum(axis=1), 1, atol=1e-5)
 

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -42,7 +43,8 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, status, body):
         self.send_response(status)
         self.end_headers()
-        self.wfile.write(json.dumps(body, default=bytes.decode).encode())
+        with suppress(BrokenPipeError):  # The client may have timed out.
+            self.wfile.write(json.dumps(body, default=bytes.decode).encode())
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +60,7 @@ def stand_in(exported):
 def test_tiffs_and_regions_go_in_chunks_and_agree(stand_in, run, predictor, slides, tmp_path):
     pixels = np.asarray(tiny.picture("red", 0, (1500, 2000)))
     tifffile.imwrite(tmp_path / "deep.tif", pixels.astype(np.uint16) * 257)
-    inputs = [tmp_path / "deep.tif", min(slides.glob("*.tif*"))]
+    inputs = [tmp_path / "deep.tif", tfbach.inspect(slides).samples[0].path]
     remote, local = tfbach.predict(run, inputs, server=stand_in.url), predictor.predict(inputs)
     assert len(remote) == len(local) > 1
     np.testing.assert_allclose(

@@ -1,9 +1,8 @@
 """Predictors that run an export in this process."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -41,35 +40,23 @@ def flat_grids(grids: Sequence[Grid]) -> tuple[np.ndarray, np.ndarray]:
 
 def litert_predictor(version: Path, classes: list[str], scale: float | None) -> Predictor:
     """Runs the two LiteRT files, a patch and a sample at a time."""
-    encoder, width = _interpreted(version / LITERT_ENCODER)
-    head, _ = _interpreted(version / LITERT_HEAD)
-
-    def encode(patches: np.ndarray) -> np.ndarray:
-        return np.concatenate([encoder(patch[None]) for patch in patches])
-
-    def classify(grids: Sequence[Grid]) -> np.ndarray:
-        return np.concatenate([head(g.read(), np.array(g.shape[:2], np.int32)) for g in grids])
-
-    return Predictor(classes, scale, Engine(encode, width), in_batches(classify, len(classes)))
-
-
-def _interpreted(path: Path) -> tuple[Callable[..., np.ndarray], int]:
-    """Returns a model as a function of its inputs in order, and the width of its output."""
     try:
         from ai_edge_litert.interpreter import Interpreter
     except ImportError as error:
         raise wrong_call("LiteRT is not installed. Install tfbach's litert extra.") from error
-    interpreter: Any = Interpreter(str(path), num_threads=os.cpu_count())
-    interpreter.allocate_tensors()
-    (output,) = interpreter.get_output_details()
+    encoder, head = (
+        Interpreter(str(version / name), num_threads=os.cpu_count()).get_signature_runner()
+        for name in (LITERT_ENCODER, LITERT_HEAD)
+    )
 
-    def run(*inputs: np.ndarray) -> np.ndarray:
-        for details, value in zip(interpreter.get_input_details(), inputs, strict=True):
-            if tuple(details["shape"]) != value.shape:
-                interpreter.resize_tensor_input(details["index"], value.shape)
-                interpreter.allocate_tensors()
-            interpreter.set_tensor(details["index"], value)
-        interpreter.invoke()
-        return interpreter.get_tensor(output["index"])
+    def encode(patches: np.ndarray) -> np.ndarray:
+        return np.concatenate([encoder(patch=patch[None])["features"] for patch in patches])
 
-    return run, int(output["shape"][-1])
+    def classify(grids: Sequence[Grid]) -> np.ndarray:
+        answers = [
+            head(features=g.read(), grid_shape=np.array(g.shape[:2], "int32")) for g in grids
+        ]
+        return np.concatenate([answer["probabilities"] for answer in answers])
+
+    width = int(encoder.get_output_details()["features"]["shape"][-1])
+    return Predictor(classes, scale, Engine(encode, width), in_batches(classify, len(classes)))

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 _JPEG = b"\xff\xd8\xff"
+_BIT_DEPTH, _COLOUR_TYPE = 24, 25  # Offsets in a PNG file.
 
 
 def require(condition: tf.Tensor, message: str, value: tf.Tensor) -> tf.Tensor:
@@ -45,17 +46,31 @@ def _png_size(file: tf.Tensor) -> tf.Tensor:
 
 
 def _decode_png(file: tf.Tensor) -> tf.Tensor:
-    """TensorFlow's decoder would truncate 16-bit values, and drop alpha without whitening."""
+    # Asked for alpha that a file lacks, TensorFlow makes images of under 8 bits nearly clear.
+    header = tf.strings.split(file, b"IDAT", maxsplit=1)[0]
+    has_clear_colour = tf.size(tf.strings.split(header, b"tRNS", maxsplit=1)) > 1
+    has_alpha = (_byte(file, _COLOUR_TYPE) >= 4) | has_clear_colour
+    return tf.cond(
+        has_alpha, lambda: _over_white(_eight_bits(file, 4)), lambda: _eight_bits(file, 3)
+    )
 
-    def rounded() -> tf.Tensor:
-        deep = tf.cast(tf.io.decode_png(file, channels=4, dtype=tf.uint16), tf.float32)
+
+def _eight_bits(file: tf.Tensor, channels: int) -> tf.Tensor:
+    def rounded() -> tf.Tensor:  # TensorFlow itself would keep the high byte.
+        deep = tf.cast(tf.io.decode_png(file, channels, tf.uint16), tf.float32)
         return tf.cast(tf.round(deep / 257), tf.uint8)
 
-    def over_white() -> tf.Tensor:
-        exact = tf.cast(rgba, tf.float32)
-        return tf.cast(255 - tf.round((255 - exact[..., :3]) * exact[..., 3:] / 255), tf.uint8)
+    is_deep = tf.equal(_byte(file, _BIT_DEPTH), 16)
+    return tf.cond(is_deep, rounded, lambda: tf.io.decode_png(file, channels))
 
-    is_deep = tf.equal(tf.strings.substr(file, 24, 1), b"\x10")
-    rgba = tf.cond(is_deep, rounded, lambda: tf.io.decode_png(file, channels=4))
-    opaque = tf.reduce_all(tf.equal(rgba[..., 3], 255))
-    return tf.cond(opaque, lambda: rgba[..., :3], over_white)
+
+def _over_white(rgba: tf.Tensor) -> tf.Tensor:
+    def blended() -> tf.Tensor:
+        ink = tf.cast(255 - rgba[..., :3], tf.float32) * tf.cast(rgba[..., 3:], tf.float32)
+        return tf.cast(255 - tf.round(ink / 255), tf.uint8)
+
+    return tf.cond(tf.reduce_all(tf.equal(rgba[..., 3], 255)), lambda: rgba[..., :3], blended)
+
+
+def _byte(file: tf.Tensor, offset: int) -> tf.Tensor:
+    return tf.io.decode_raw(tf.strings.substr(file, offset, 1), tf.uint8)[0]
