@@ -20,6 +20,7 @@ def quieten() -> None:
     from tfbach.cli.progress_bars import show_progress
 
     show_progress()
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")  # Patches are warped in threads already.
     if not os.environ.get("TFBACH_DEBUG"):
         # TensorFlow's native code writes to the descriptor before any setting can stop it.
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")

@@ -35,7 +35,7 @@ def keras_engine(encoder: keras.Model, precision: str) -> Engine:
     set_encoder_precision(encoder, precision)
     digest = hashlib.sha256()
     for weight in encoder.weights:
-        digest.update(np.ascontiguousarray(weight.numpy()))
+        digest.update(weight.numpy().tobytes())
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8)], autograph=False

@@ -115,7 +115,8 @@ class Predictor:
             patches = image_patches(to_rgb(image), zoom(mpp, self.scale), f"array {number}")
             flat = patches.reshape(-1, PATCH, PATCH, 3)
             chunks = [self.engine.encode(flat[n : n + CHUNK]) for n in range(0, len(flat), CHUNK)]
-            grids.append(_InMemory(np.concatenate(chunks), (*patches.shape[:2], self.engine.width)))
+            shape = (patches.shape[0], patches.shape[1], self.engine.width)
+            grids.append(_InMemory(np.concatenate(chunks), shape))
         return self.classify(grids)
 
 

@@ -8,7 +8,7 @@ Products are taken in `dtype`. State, gates and gradients are float32.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -37,7 +37,7 @@ def final_state(inputs: tf.Tensor, starts: tf.Tensor, weights: Weights, dtype: s
     def chunk(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
         return index + 1, cell.run(*_chunk(inputs, starts, edges, index), state)[0]
 
-    return _loop(0, tf.size(edges) - 1, chunk, cell.zero_state(starts[1])).hidden
+    return _loop(tf.size(edges) - 1, chunk, cell.zero_state(starts[1])).hidden
 
 
 def trainable_final_state(
@@ -58,7 +58,7 @@ def trainable_final_state(
             after, _ = cell.run(*_chunk(inputs, starts, edges, index), state)
             return index + 1, (after, kept.write(index, tf.stack(state)))
 
-        state, kept = _loop(0, last, advance, (cell.zero_state(starts[1]), _array(last)))
+        state, kept = _loop(last, advance, (cell.zero_state(starts[1]), _array(last)))
         tail = _chunk(inputs, starts, edges, last)
         final, record = cell.run(*tail, state, record=True)
 
@@ -77,7 +77,7 @@ def trainable_final_state(
                 return done + 1, (flowing, totals, pieces.write(index, by_input))
 
             pieces = _array(last + 1).write(last, by_input)
-            _, totals, pieces = _loop(0, last, retreat, (flowing, totals, pieces))
+            _, totals, pieces = _loop(last, retreat, (flowing, totals, pieces))
             return tf.reshape(pieces.concat(), tf.shape(inputs)), *totals
 
         return final.hidden, gradient
@@ -120,7 +120,7 @@ class _Cell:
             return t + 1, (_overlay(after, state, alive), arrays)
 
         arrays = (_array(steps, self.dtype), *(_array(steps) for _ in range(6))) if record else ()
-        return _loop(0, steps, step, (state, arrays))
+        return _loop(steps, step, (state, arrays))
 
     def run_back(
         self, inputs: tf.Tensor, starts: tf.Tensor, record: tuple, flowing: State
@@ -139,7 +139,7 @@ class _Cell:
             earlier = _overlay(State(by_hidden, by_cell), flowing, alive)
             return done + 1, (earlier, by_gates.write(t, gates))
 
-        flowing, by_gates = _loop(0, steps, step, (flowing, _array(steps, self.dtype)))
+        flowing, by_gates = _loop(steps, step, (flowing, _array(steps, self.dtype)))
         gates = tf.reshape(by_gates.concat(), [-1, 4 * self.units])
         hidden = tf.reshape(record[0].concat(), [-1, self.units])
         by_kernel, by_recurrent, by_bias = (
@@ -167,7 +167,7 @@ def _array(size: tf.Tensor, dtype: str = "float32") -> tf.TensorArray:
     return tf.TensorArray(dtype, size, infer_shape=False, clear_after_read=False)
 
 
-def _loop(start: int, stop: tf.Tensor, body: Callable, carried: tuple) -> tuple:
+def _loop(stop: tf.Tensor, body: Callable, carried: tuple) -> Any:
     """Runs `body(index, carried)` while index < stop. Carried tensors keep their first shapes."""
 
     def keeping_shapes(index: tf.Tensor, before: tuple) -> tuple:
@@ -175,7 +175,7 @@ def _loop(start: int, stop: tf.Tensor, body: Callable, carried: tuple) -> tuple:
         return index, tf.nest.map_structure(_shaped_like, after, before)
 
     return tf.while_loop(
-        lambda index, _: index < stop, keeping_shapes, (start, carried), parallel_iterations=1
+        lambda index, _: index < stop, keeping_shapes, (0, carried), parallel_iterations=1
     )[1]
 
 

@@ -10,8 +10,6 @@ from tfbach.models import recurrence
 from tfbach.models.hardware import on_gpu, resolve_precision
 from tfbach.models.packing import as_ragged, pack
 
-Sequences = tf.Tensor | tf.RaggedTensor
-
 _JOINS: dict[str, Callable[[tf.Tensor, tf.Tensor], tf.Tensor]] = {
     "concat": lambda a, b: tf.concat([a, b], axis=-1),
     "sum": tf.add,
@@ -46,7 +44,7 @@ class PackedLSTM(keras.layers.LSTM):
 
     def call(
         self,
-        sequences: Sequences,
+        sequences: tf.Tensor | tf.RaggedTensor,
         initial_state: None = None,
         mask: tf.Tensor = None,
         training: bool = False,
@@ -87,7 +85,7 @@ class PackedBidirectional(keras.layers.Bidirectional):
 
     def call(
         self,
-        sequences: Sequences,
+        sequences: tf.Tensor | tf.RaggedTensor,
         initial_state: None = None,
         mask: tf.Tensor = None,
         training: bool = False,

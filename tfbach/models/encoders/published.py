@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import keras
 
@@ -15,7 +16,17 @@ def from_hub(repository: str, x: keras.KerasTensor, pretrained: bool) -> keras.K
     backbone = keras_hub.models.Backbone.from_preset(
         str(snapshot(repository)), load_weights=pretrained, image_shape=x.shape[1:]
     )
-    return backbone(x)
+    same_layers = {"clone_function": lambda layer: layer, "call_function": _padded_as_pytorch_does}
+    return keras.models.clone_model(backbone, **same_layers)(x)
+
+
+def _padded_as_pytorch_does(layer: keras.Layer, *args: Any, **kwargs: Any) -> keras.KerasTensor:
+    """keras-hub's DenseNet has "same" padding at stride 2, which is a pixel off from timm's."""
+    if getattr(layer, "padding", None) != "same" or layer.strides == (1, 1):
+        return layer(*args, **kwargs)
+    size = getattr(layer, "kernel_size", None) or layer.pool_size
+    layer.padding = "valid"
+    return layer(keras.layers.ZeroPadding2D(size[0] // 2)(*args), **kwargs)
 
 
 def from_applications(name: str, x: keras.KerasTensor, pretrained: bool) -> keras.KerasTensor:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	$(BIN)/tfbach demo
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python -m benchmarks $(WORKS)
+
+# uv installs these large environments several times as quickly as pip.
+define environment
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python $(1)
+	touch $@
+endef
+
+.venv/installed: pyproject.toml
+	$(call environment,--editable '.[dev]')
+
+.venv-peers/installed: benchmarks/peers.txt
+	$(call environment,--requirement $<)
+
+.venv-tf216/installed: examples/requirements-tf216.txt
+	$(call environment,--requirement $<)
