@@ -73,7 +73,8 @@ def served(photo: str) -> Callable[[int], object]:
         return layer
 
     encoder = keras.models.clone_model(build_encoder(Settings()), clone_function=stock)
-    patches = keras.Input((None, 256, 256, 3), batch_size=1)
+    # With no fixed length, TimeDistributed encodes only as many patches as the batch has samples.
+    patches = keras.Input((48, 256, 256, 3))
     model = keras.Sequential([patches, keras.layers.TimeDistributed(encoder), *head_layers()])
     with tempfile.TemporaryDirectory() as folder:
         model.export(folder, verbose=False)

@@ -107,6 +107,11 @@ def test_only_stock_float32_ops_are_in_the_graph(exported):
         assert word not in text
 
 
+def test_each_weight_is_saved_once(exported, predictor):
+    saved = tf.train.list_variables(str(exported.folder / "variables" / "variables"))
+    assert sum(np.prod(shape) for _, shape in saved if shape) == predictor.model.count_params()
+
+
 def test_an_export_folder_predicts_and_has_a_card(exported, run, predictor, slides):
     for_export, for_run = (
         p.predict(slides).table for p in (tfbach.load(exported.folder.parent), predictor)

@@ -1,7 +1,10 @@
+import gc
+
 import keras
 import numpy as np
 import pandas as pd
 import pytest
+from tensorflow.python.framework.func_graph import FuncGraph
 
 import tfbach
 from tfbach.config import Settings
@@ -57,6 +60,20 @@ def test_training_goes_on_exactly_from_a_checkpoint(
     resumed = fit(head, feed, settings, [0, 2], checkpoint=tmp_path / "state.npz")
     for patience in (0, 2):
         assert_same(resumed[patience], undisturbed[patience])
+
+
+def test_a_finished_training_leaves_no_graph_behind(overfitting, undisturbed):
+    def graphs():
+        gc.collect()
+        return sum(type(each) is FuncGraph and "step" in each.name for each in gc.get_objects())
+
+    before = graphs()
+    head, feed, settings = overfitting()
+    fit(head, feed, settings.replace(epochs=1), [0])
+    assert graphs() > before
+    del head
+    graphs()
+    assert graphs() <= before
 
 
 def test_an_equal_loss_uses_up_patience():

@@ -27,8 +27,8 @@ def write_saved_model(
     expected = model_predictor(model, classes, settings).probabilities(images)
     with portable():
         signatures = Signatures(model, classes, settings)
+        # The archive finds the variables that are used. `track` would save each a second time.
         archive = keras.export.ExportArchive()
-        archive.track(model)
         for name, (function, inputs) in signatures.endpoints().items():
             archive.add_endpoint(name, function, inputs)
         pixels = signatures.encode_pixels

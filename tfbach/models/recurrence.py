@@ -7,10 +7,12 @@ runs each earlier chunk again, so memory does not grow with length.
 Products are taken in `dtype`. State, gates and gradients are float32.
 """
 
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from tensorflow.python.framework.ops import _gradient_registry
 
 from tfbach.models import lstm_step
 from tfbach.models.lstm_step import State
@@ -82,7 +84,20 @@ def trainable_final_state(
 
         return final.hidden, gradient
 
-    return run(inputs, *weights)
+    return _owning_its_gradient(run(inputs, *weights))
+
+
+def _owning_its_gradient(result: tf.Tensor) -> tf.Tensor:
+    """Lets a custom gradient die with its graph.
+
+    TensorFlow keeps each in a global registry for good, and with it the model's weights.
+    """
+    if not tf.executing_eagerly():
+        entry = _gradient_registry._registry[result.op.get_attr("_gradient_op_type").decode()]
+        result.op.gradient = entry["type"]
+        reference = weakref.ref(entry["type"])
+        entry["type"] = lambda *args: reference()(*args)  # type: ignore[misc]
+    return result
 
 
 class _Cell:

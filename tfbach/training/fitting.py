@@ -51,6 +51,10 @@ def compile_model(model: keras.Model, settings: Settings) -> keras.Model:
     model.compile(
         optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"], jit_compile=False
     )
+    # With every variable made now, Keras traces the training step once and not three times.
+    optimizer.build(model.trainable_variables)
+    model.compute_metrics(None, np.zeros(1, np.int32), np.zeros((1, model.output.shape[-1]), "f"))
+    model.reset_metrics()
     return model
 
 
@@ -165,7 +169,6 @@ class _Progress(keras.callbacks.Callback):
 
     def variables(self) -> list[keras.Variable]:
         """The weights, the dropout's random state and the optimiser's."""
-        self.model.optimizer.build(self.model.trainable_variables)
         return [*self.model.variables, *self.model.optimizer.variables]
 
     def save(self, path: Path) -> None:
