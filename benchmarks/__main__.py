@@ -12,6 +12,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of: {', '.join(WORKS)}")
 parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
 parser.add_argument("--run", type=Path, help="a full-size run on BACH, to save training one")
+parser.add_argument("--cache", help="a filled cache, to shorten `search` and `litert` alone")
 arguments = parser.parse_args()
 if unknown := set(arguments.works) - set(WORKS):
     parser.error(f"unknown work: {', '.join(unknown)}")
@@ -21,7 +22,7 @@ if not (data := os.environ.get("TFBACH_TEST_DATA")):
 with tempfile.TemporaryDirectory() as scratch:
     os.environ["TFBACH_WEIGHTS"] = str(Path(data, "weights"))
     os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
-    os.environ["TFBACH_CACHE"] = f"{scratch}/cache"
+    os.environ["TFBACH_CACHE"] = arguments.cache or f"{scratch}/cache"
     bench = Bench(Path(data, "data").resolve(), Path(scratch), arguments.peers, arguments.run)
     for name in arguments.works or WORKS:
         WORKS[name](bench)

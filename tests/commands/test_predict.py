@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -47,6 +49,15 @@ def test_a_damaged_or_newer_run_is_refused(run, tmp_path, name, damage, message)
     (copy / name).write_bytes(damage((copy / name).read_bytes()))
     with pytest.raises(tfbach.TfbachError, match=message):
         tfbach.load(copy)
+
+
+def test_keras_loads_a_run_after_import_tfbach(run):
+    code = (
+        "import sys, tfbach; assert 'keras' not in sys.modules; import tensorflow, keras;"
+        "print(keras.saving.load_model(sys.argv[1]).output.shape)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, run.folder / "model.keras"])
+    assert printed.strip() == b"(None, 3)"
 
 
 def test_results_draw_themselves_with_users_text_as_text(predictor, run, tmp_path):

@@ -73,6 +73,9 @@ def test_every_unreadable_sample_is_listed_before_training(manifest, quick, tmp_
         (data / name).write_bytes((data / name).read_bytes()[:3000])
     with pytest.raises(tfbach.TfbachError, match=r"(?s)not started.*blue/03.png.*red/01.png"):
         tfbach.train(data / "manifest.csv", tmp_path / "run", **quick)
+    (data / "green/00.png").write_bytes(b"")
+    with pytest.raises(tfbach.TfbachError, match=r"(?s)green/00.png.*blue/03.png.*red/01.png"):
+        tfbach.train(data / "manifest.csv", tmp_path / "run", **quick)
     assert not (tmp_path / "run").exists()
 
 

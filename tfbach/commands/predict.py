@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfbach.cohort.reading import read_inputs
 from tfbach.config import Settings, resolve
 from tfbach.errors import wrong_call
 from tfbach.runs.exports import find_export, read_card
@@ -16,7 +14,7 @@ from tfbach.tables import write_csv
 
 if TYPE_CHECKING:
     from tfbach.inference.predictions import Predictions
-    from tfbach.inference.predictor import Predictor
+    from tfbach.inference.predictor import Input, Predictor
 
 
 def load(run: str | Path | Run, *, precision: str = "auto", server: str | None = None) -> Predictor:
@@ -50,7 +48,7 @@ def load(run: str | Path | Run, *, precision: str = "auto", server: str | None =
 
 def predict(
     run: str | Path | Run,
-    inputs: str | Path | Iterable[str | Path],
+    inputs: Input | Iterable[Input],
     out: str | Path | None = None,
     *,
     server: str | None = None,
@@ -60,7 +58,7 @@ def predict(
 
     Args:
         run: A run's folder, or an export's.
-        inputs: Images, slides beside their annotation files, folders and manifests.
+        inputs: Images, slides beside their annotation files, folders and manifests; or arrays.
         out: A new CSV file for the table.
         server: The address of a TF Serving model that was exported from `run`.
         **options: Settings, of which `mpp` and `precision` matter here.
@@ -68,9 +66,8 @@ def predict(
     settings = resolve(**options)
     if out is not None and Path(out).exists():
         raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another --out.")
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    cohort = read_inputs(paths, settings)
-    predictions = load(run, precision=settings.precision, server=server).predict_cohort(cohort)
+    predictor = load(run, precision=settings.precision, server=server)
+    predictions = predictor.predict(inputs, **options)
     if out is not None and len(predictions):
         write_csv(predictions.table, Path(out))
     return predictions

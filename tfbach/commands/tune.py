@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from tfbach.cohort.splits import holdout
 from tfbach.config import resolve
 from tfbach.errors import wrong_call
-from tfbach.runs.folder import claim
+from tfbach.runs.folder import TRACKING, claim
 from tfbach.runs.run import TRIALS, TRIALS_TABLE, Run
 from tfbach.tables import write_csv
 from tfbach.training.plan import make_plan
@@ -63,7 +63,8 @@ def tune(
     plan = with_precision(plan)
     job = plan.job() | {"its space": repr(varied), "search": search, "trials": trials}
     with claim(plan.out, job) as work:
-        study, tracker = encode_plan(plan), Tracker(plan.out, work / "mlflow")
+        study, tracker = encode_plan(plan), Tracker(plan.out, work / TRACKING)
+        tracker.open()
         searching = Search(study, varied, work, tracker)
         winner, fitted = searching.run(search, trials)
         write_csv(trials_frame(searching.trials), plan.out / TRIALS)

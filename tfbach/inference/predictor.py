@@ -72,13 +72,12 @@ class Predictor:
             raise wrong_call("Expected one or more paths, or one or more arrays, but not both.")
         settings = resolve(**options)
         if all(paths):
-            return self.predict_cohort(read_inputs(listed, settings))
+            return self._predict_files(read_inputs(listed, settings))
         names = [f"array {number}" for number in range(len(listed))]
         table = prediction_table(names, self.probabilities(listed, settings.mpp), self.classes)
         return Predictions(table, notes=tuple(self.scale_notes(dict.fromkeys(names, settings.mpp))))
 
-    def predict_cohort(self, cohort: Cohort) -> Predictions:
-        """Classifies a cohort that has been read already."""
+    def _predict_files(self, cohort: Cohort) -> Predictions:
         samples, probabilities, problems = self.score(cohort.samples)
         table = prediction_table([sample.id for sample in samples], probabilities, self.classes)
         failed = cohort.failures() + problems

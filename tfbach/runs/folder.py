@@ -12,6 +12,7 @@ from tfbach.errors import wrong_call
 from tfbach.files import PARTIAL, remove, write_text, writing
 
 UNFINISHED = ".unfinished"
+TRACKING = "mlflow"
 _JOB = "job.json"
 _LOCK = "lock"
 
@@ -67,7 +68,7 @@ def check_free(out: Path, option: str = "--out") -> None:
 
 
 def _holds_work(out: Path) -> bool:
-    own = {UNFINISHED, _JOB, _LOCK}
+    own = {UNFINISHED, TRACKING, _JOB, _LOCK}
     return any(path.name not in own for path in (*out.iterdir(), *(out / UNFINISHED).iterdir()))
 
 

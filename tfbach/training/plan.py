@@ -71,6 +71,8 @@ def make_plan(
     if out is not None:
         check_free(Path(out))
     cohort = read_cohort(data, settings)
+    if cohort.failures():  # Files that fail only when decoded belong in the same list.
+        cohort = read_cohort(data, settings, deep=True)
     problems = training_problems(cohort, settings)
     refuse([*cohort.problems, *problems], NOT_STARTED)
     for note in (*cohort.notes(), *problems):

@@ -49,6 +49,11 @@ class Tracker:
         self._memo = memo
         self._failed = False
 
+    def open(self) -> None:
+        """Opens the MLflow run now, so that a fault of the store shows before long work."""
+        with self._forgiving():
+            _ = self.run_id
+
     def log_trial(
         self,
         name: str,
