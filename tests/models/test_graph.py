@@ -7,7 +7,7 @@ import tfbach
 from tfbach.config import Settings
 from tfbach.models.encoders.catalogue import build_encoder
 from tfbach.models.graph import set_encoder_precision
-from tfbach.models.orthogonal import weights_will_be_loaded
+from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.pooling import MajorityVote
 from tfbach.models.time_distributed import RaggedTimeDistributed
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tfbach.models.encoders.response_norm import ResponseNorm
 from tfbach.models.hardware import portable
-from tfbach.models.orthogonal import OrthogonalRows
+from tfbach.models.initializers import OrthogonalRows
 from tfbach.models.patch_input import PatchInput
 from tfbach.models.tiling import tile
 

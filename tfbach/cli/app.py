@@ -19,7 +19,6 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     add_completion=False,
-    rich_markup_mode="markdown",
 )
 
 Data = Annotated[Path, Argument(help="A folder of class folders or of slides, or a manifest.")]
@@ -143,6 +142,8 @@ def predict(
     """Classify images and annotated regions."""
     from tfbach.tables import to_csv
 
+    # Keras imports these if it can, for features that are not used here. That takes a second.
+    sys.modules.update(dict.fromkeys(["sklearn", "matplotlib"]))  # type: ignore[arg-type]
     predictions = tfbach.predict(run, inputs, out, server=server, **options)
     if out is None:
         echo(to_csv(predictions.table, line_end="\n"), nl=False)

@@ -54,7 +54,7 @@ def cohort_json(cohort: "Cohort", scale: float | None) -> str:
         | dict(zip(("rows", "cols"), s.grid(scale), strict=True))
         for s in cohort.samples
     ]
-    problems = [vars(problem) for problem in cohort.problems]
+    problems = [{"path": problem.path, "message": problem.message} for problem in cohort.problems]
     found = {"samples": samples, "problems": problems, "passed_over": cohort.passed_over}
     return json.dumps(found | {"scale": scale}, indent=1)
 
@@ -73,5 +73,5 @@ def cohort_text(cohort: "Cohort", scale: float | None) -> str:
             "",
             f"{len(cohort.samples):,} samples {size}.",
         ]
-    lines += [f"Note: {note}" for note in cohort.notes()]
-    return "\n".join(lines + [f"Problem: {problem}" for problem in cohort.failures()])
+    lines += cohort.notes()
+    return "\n".join(lines + [f"Failed: {problem}" for problem in cohort.failures()])

@@ -33,9 +33,9 @@ def inspect(
     """
     settings = resolve(**options)
     cohort = read_cohort(data, settings, deep=deep)
-    problems = training_problems(cohort, settings)
-    if len(cohort.classes) < 2:  # Such a cohort may be meant for `features` or `predict`.
-        problems = []
+    # With fewer than two classes, the cohort is meant for `features` or `predict`.
+    checks = training_problems(cohort, settings) if len(cohort.classes) > 1 else []
+    problems = [_as_warning(problem) for problem in checks]
     if preview is not None:
         options |= {"scale": cohort.scale(settings.scale)}
         problems += _write_previews(cohort, Path(preview), options)
@@ -55,6 +55,12 @@ def preview(sample: Sample, **options: Any) -> Figure:
     settings = resolve(**options)
     order = Scan.of(settings).order(*sample.grid(settings.scale))
     return preview_figure(sample, settings.scale, order)
+
+
+def _as_warning(problem: Problem) -> Problem:
+    """What would stop training is no failure of a file, which other commands can still use."""
+    ending = " Training will not start until then." if problem.blocking else ""
+    return Problem(problem.path, problem.message + ending, blocking=False)
 
 
 def _write_previews(cohort: Cohort, folder: Path, options: dict[str, Any]) -> list[Problem]:

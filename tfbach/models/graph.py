@@ -11,7 +11,7 @@ from tfbach.errors import wrong_call
 from tfbach.models.encoders.catalogue import POOLING, Weights, build_encoder
 from tfbach.models.hardware import resolve_precision
 from tfbach.models.heads import head_layers
-from tfbach.models.orthogonal import weights_will_be_loaded
+from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
 from tfbach.models.time_distributed import RaggedTimeDistributed
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
-from keras.initializers import GlorotUniform
 
 from tfbach.config import Settings
-from tfbach.models.orthogonal import OrthogonalRows
+from tfbach.models.initializers import Glorot, OrthogonalRows
 from tfbach.models.pooling import MajorityVote, PatchMean
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
 
@@ -20,7 +19,7 @@ def head_layers(num_classes: int, settings: Settings) -> list[keras.Layer]:
     if settings.head == "vote":
         return [MajorityVote(num_classes, seeds[5], dtype="float32", name="vote")]
     rate = settings.for_samples(regions=False).dropout
-    start = _initializer(GlorotUniform, seeds[5], settings)
+    start = _initializer(Glorot, seeds[5], settings)
     return [
         _summary(settings, seeds[:4]),
         keras.layers.Dropout(rate, seed=seeds[4], dtype="float32", name="dropout"),
@@ -41,7 +40,7 @@ def _summary(settings: Settings, seeds: Sequence[int]) -> keras.Layer:
     def lstm(input_seed: int, recurrent_seed: int) -> dict:
         return {
             "units": settings.units,
-            "kernel_initializer": _initializer(GlorotUniform, input_seed, settings),
+            "kernel_initializer": _initializer(Glorot, input_seed, settings),
             "recurrent_initializer": _initializer(OrthogonalRows, recurrent_seed, settings),
             "dtype": "float32",
         }

@@ -12,7 +12,7 @@ from tfbach.config import Settings
 from tfbach.files import aside, remove
 from tfbach.inference.classifier import head_classifier
 from tfbach.models.graph import assemble, build_head
-from tfbach.models.orthogonal import weights_will_be_loaded
+from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.scan import Scan
 from tfbach.training.batches import feature_feed
 from tfbach.training.fitting import CURVES, Fitted, compile_model, fit_once

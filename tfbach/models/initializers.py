@@ -1,4 +1,4 @@
-"""A quick orthogonal initialiser. Keras's own takes several seconds at the paper's size."""
+"""Starting weights that cost little at the paper's size, and nothing when a model is loaded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +22,22 @@ def weights_will_be_loaded() -> Iterator[None]:
 
 
 @keras.saving.register_keras_serializable(package="tfbach")
+class Glorot(keras.initializers.GlorotUniform):
+    """Keras's Glorot weights."""
+
+    def __call__(self, shape: tuple[int, ...], dtype: str | None = None) -> tf.Tensor:
+        if _skipped.get():
+            return tf.zeros(shape, dtype or "float32")
+        return super().__call__(shape, dtype)
+
+
+@keras.saving.register_keras_serializable(package="tfbach")
 class OrthogonalRows(keras.initializers.Initializer):
     """Orthonormal rows for a wide matrix, distributed as those of a QR decomposition are.
 
-    It works through the Cholesky factor of the Gram matrix. That is accurate because an LSTM's
-    recurrent kernel is four times as wide as it is high, and so is well conditioned.
+    Keras's own takes several seconds. This works through the Cholesky factor of the Gram matrix,
+    which is accurate because an LSTM's recurrent kernel, four times as wide as it is high, is
+    well conditioned.
     """
 
     def __init__(self, seed: int | None = None) -> None:
