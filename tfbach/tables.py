@@ -23,7 +23,9 @@ def _unguard(cell: str) -> str:
 
 def to_csv(table: pd.DataFrame, line_end: str = "\r\n") -> str:
     """Returns a table as CSV text."""
-    return table.map(_guard).rename(columns=_guard).to_csv(index=False, lineterminator=line_end)
+    text = table.select_dtypes(exclude="number")
+    guarded = table.assign(**{name: text[name].map(_guard) for name in text})
+    return guarded.rename(columns=_guard).to_csv(index=False, lineterminator=line_end)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
