@@ -39,7 +39,7 @@ def features(rounds: list[list[str]], precision: str, scale: float) -> Callable[
     def encode(paths: list[str], most: int | None = None) -> None:
         samples = read_inputs(paths, Settings()).samples[:most]
         with tempfile.TemporaryDirectory() as folder:
-            if not all(grid.is_intact() for grid in extract(samples, scale, engine, Path(folder))):
+            if extract(samples, scale, engine, Path(folder))[1]:
                 raise RuntimeError("tfbach left patches out.")
 
     encode(rounds[0][:1], most=1)

@@ -1,5 +1,6 @@
 """Table 1 as stock Keras layers have it."""
 
+import itertools
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import tensorflow as tf
 
 import tfbach
 from tfbach.config import Settings
+from tfbach.extraction.pipelines import pipeline
 from tfbach.models.encoders.catalogue import build_encoder
 from tfbach.models.encoders.response_norm import ResponseNorm
 from tfbach.models.patch_input import PatchInput
@@ -49,15 +51,13 @@ def fitting(
 
     def dataset(lengths: list[int]) -> tf.data.Dataset:
         batch = (features(lengths), np.arange(len(lengths), dtype=np.int32) % 4)
-        signature = (spec, tf.TensorSpec([None], tf.int32))
-        return tf.data.Dataset.from_generator(lambda: [batch], output_signature=signature).repeat()
+        return pipeline(lambda: itertools.repeat(batch), spec)
 
     def fit(data: tf.data.Dataset, count: int) -> None:
         model.fit(data, steps_per_epoch=count, shuffle=False, verbose=0)
 
     data = [dataset(lengths) for lengths in batches]
-    for _ in range(2):  # Keras traces again on the second call.
-        fit(dataset([min(48, length) for length in batches[0]]), 2)
+    fit(dataset([min(48, length) for length in batches[0]]), 3)
     return lambda turn: fit(data[turn % len(data)], repeat)
 
 

@@ -47,23 +47,28 @@ def dataset(
     import tensorflow as tf
 
     from tfbach.extraction.patches import readable_patches
+    from tfbach.extraction.pipelines import pipeline
+    from tfbach.extraction.sequences import ragged
     from tfbach.models.scan import Scan
 
     settings = resolve(**options)
     scale, scan, epochs = cohort.scale(settings.scale), Scan.of(settings), count()
     chosen = cohort.samples if samples is None else samples
+    size = settings.batch_size
     labels = {name: number for number, name in enumerate(cohort.classes)}
 
-    def sequences() -> Iterator[tuple[np.ndarray, int]]:
+    def batch(group: Sequence[Sample]) -> tuple[tf.RaggedTensor, list[int]]:
+        grids = groupby(readable_patches(group, scale), itemgetter(0))
+        sequences = [
+            np.stack([patch for _, patch in items])[scan.order(*group[n].grid(scale))]
+            for n, items in grids
+        ]
+        return ragged(sequences), [labels.get(sample.label or "", -1) for sample in group]
+
+    def batches() -> Iterator[tuple[tf.RaggedTensor, list[int]]]:
         rng = np.random.default_rng([settings.seed, next(epochs)])
         order = [chosen[n] for n in rng.permutation(len(chosen))] if shuffle else chosen
-        for position, items in groupby(readable_patches(order, scale), itemgetter(0)):
-            sample, patches = order[position], np.stack([patch for _, patch in items])
-            yield patches[scan.order(*sample.grid(scale))], labels.get(sample.label or "", -1)
+        return (batch(order[start : start + size]) for start in range(0, len(order), size))
 
-    signature = (tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8), tf.TensorSpec([], tf.int32))
-    batches = tf.data.Dataset.from_generator(sequences, output_signature=signature).ragged_batch(
-        settings.batch_size
-    )
-    length = tf.data.experimental.assert_cardinality(ceil(len(chosen) / settings.batch_size))
-    return batches.apply(length).prefetch(1)
+    spec = tf.RaggedTensorSpec([None, None, PATCH, PATCH, 3], tf.uint8, ragged_rank=1)
+    return pipeline(batches, spec, ceil(len(chosen) / size))

@@ -39,6 +39,11 @@ def ragged_batch(
         grid.read(scan.order(*grid.shape[:2])[span.start : span.stop])
         for grid, span in zip(grids, spans, strict=True)
     ]
+    return ragged(sequences)
+
+
+def ragged(sequences: Sequence[np.ndarray]) -> tf.RaggedTensor:
+    """Returns arrays that differ in their first axis as one batch."""
     values = sequences[0] if len(sequences) == 1 else np.concatenate(sequences)
     splits = np.cumsum([0, *map(len, sequences)], dtype=np.int64)
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False)

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfbach.config import Settings
+from tfbach.extraction.pipelines import pipeline
 from tfbach.extraction.sequences import Grid, ragged_batch, ragged_spec, scoring_batches
 from tfbach.models.scan import Scan
 
@@ -74,15 +75,10 @@ def feature_feed(train: Examples, validation: Examples, settings: Settings) -> F
             for start in range(0, len(chosen), size):
                 yield batch(train, *zip(*chosen[start : start + size], strict=True))
 
-    def dataset(generator: Callable[[], Iterator[tuple]]) -> tf.data.Dataset:
-        signature = (ragged_spec(train.grids[0].shape[2]), tf.TensorSpec([None], tf.int32))
-        return tf.data.Dataset.from_generator(generator, output_signature=signature).prefetch(1)
-
+    spec = ragged_spec(train.grids[0].shape[2])
     groups = list(scoring_batches(validation.grids))
     return Feed(
-        lambda first_epoch: dataset(lambda: training(first_epoch)),
+        lambda first_epoch: pipeline(lambda: training(first_epoch), spec),
         ceil(len(lengths) / size),
-        dataset(lambda: (batch(validation, positions, None) for positions in groups)).apply(
-            tf.data.experimental.assert_cardinality(len(groups))
-        ),
+        pipeline(lambda: (batch(validation, group, None) for group in groups), spec, len(groups)),
     )

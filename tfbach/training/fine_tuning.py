@@ -13,6 +13,7 @@ from tfbach import progress
 from tfbach.cohort.sample import Sample
 from tfbach.errors import Problem, refuse
 from tfbach.extraction.patches import readable_patches, stream_patches
+from tfbach.extraction.pipelines import pipeline
 from tfbach.imaging.shapes import PATCH
 from tfbach.inference.predictor import model_predictor
 from tfbach.models.encoders.catalogue import build_encoder
@@ -82,13 +83,11 @@ def _patch_feed(plan: Plan, train: Sequence[Sample], validation: Sequence[Sample
             rng = np.random.default_rng([settings.seed, epoch, 1])
             yield from batches(_shuffled(patches(train, epoch), rng))
 
-    signature = (tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8), tf.TensorSpec([None], tf.int32))
-    source = tf.data.Dataset.from_generator
-    length = tf.data.experimental.assert_cardinality(steps(validation))
+    spec = tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8)
     return Feed(
-        lambda first: source(lambda: training(first), output_signature=signature).prefetch(2),
+        lambda first_epoch: pipeline(lambda: training(first_epoch), spec),
         steps(train),
-        source(lambda: batches(patches(validation, 0)), output_signature=signature).apply(length),
+        pipeline(lambda: batches(patches(validation, 0)), spec, steps(validation)),
     )
 
 
