@@ -22,7 +22,7 @@ bench: .venv/installed .venv-peers/installed
 define environment
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet uv
-	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python $(1)
+	$(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python $(1)
 	touch $@
 endef
 

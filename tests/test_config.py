@@ -7,7 +7,7 @@ from tfbach.errors import TfbachError
 def test_options_win_over_the_file_and_the_file_over_the_preset(tmp_path):
     path = tmp_path / "config.toml"
     path.write_text("folds = 5\nepochs = 7\npatience = 3\n", encoding="utf-8-sig")
-    settings = resolve(path, "paper", patience=0, epochs=None)
+    settings = resolve(config=path, preset="paper", patience=0, epochs=None)
     assert (settings.split, settings.folds, settings.epochs) == ("random", 5, 7)
     assert settings.patience == 0
 
@@ -16,7 +16,7 @@ def test_written_settings_read_back_the_same(tmp_path):
     settings = Settings(label_map={"in situ": "DCIS", "1": ""}, patient_pattern=r"(\d+)_", mpp=0.42)
     path = tmp_path / "config.toml"
     path.write_text(settings.to_toml(), encoding="utf-8")
-    assert resolve(path) == settings
+    assert resolve(config=path) == settings
 
 
 def test_the_kind_of_sample_fills_only_what_was_left_open():
@@ -56,4 +56,4 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
     path = tmp_path / "config.toml"
     path.write_bytes(content)
     with pytest.raises(TfbachError, match=rf"config\.toml: .*{message}"):
-        resolve(path)
+        resolve(config=path)
