@@ -43,7 +43,7 @@ def generate_cohort(folder: str | Path, *, per_class: int = 16, seed: int = 0) -
                 name = f"{label}/{label.lower()}_{index + 1:03}.jpg"
                 with aside(folder / name) as partial:
                     paint(label, size, stain, rng).save(partial, quality=90)
-                rows.writerow([name, label, f"P{patient:03}", PAINTED_MPP])
+                rows.writerow([name, label, f"P{seed}-{patient:03}", PAINTED_MPP])
                 advance(1)
     write_text(folder / "manifest.csv", manifest.getvalue())
     return folder / "manifest.csv"

@@ -39,7 +39,8 @@ class Demo:
     predictions: Predictions
 
     def __str__(self) -> str:
-        table = self.predictions.table.to_string(index=False, float_format="{:.2f}".format)
+        shown = self.predictions.table.assign(id=lambda t: [Path(each).name for each in t["id"]])
+        table = shown.to_string(index=False, float_format="{:.2f}".format)
         return (
             f"Trained:\n{self.run}\n\nEvaluated on a second cohort:\n{self.evaluation}\n\n"
             f"{self.export}\n\nPredicted with the export:\n{table}\n\n{SYNTHETIC}"
@@ -66,5 +67,6 @@ def demo(out: str | Path = "tfbach-demo") -> Demo:
     evaluation = evaluate(run, second, folder / "evaluation")
     exported = export(run, folder / "export")
     examples = evaluation.predictions.drop_duplicates("label")["id"]
-    predictions = predict(exported.folder, [second.parent / name for name in examples])
+    paths = [second.parent / name for name in examples]
+    predictions = predict(exported.folder, paths, mpp=run.settings.scale)
     return Demo(run, evaluation, exported, predictions)

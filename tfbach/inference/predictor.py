@@ -65,7 +65,8 @@ class Predictor:
             inputs: One path or several; or one image, as `(height, width[, channels])`, or several.
             **options: Settings, of which `mpp` matters here.
         """
-        single = isinstance(inputs, str | os.PathLike) or getattr(inputs, "ndim", 0) in (2, 3)
+        single = isinstance(inputs, str) or not isinstance(inputs, Iterable)
+        single = single or getattr(inputs, "ndim", 0) in (2, 3)
         listed: list[Any] = [inputs] if single else list(inputs)  # type: ignore[arg-type]
         paths = [isinstance(each, str | os.PathLike) for each in listed]
         if not listed or any(paths) != all(paths):
