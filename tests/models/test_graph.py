@@ -5,6 +5,7 @@ import tensorflow as tf
 
 import tfbach
 from tfbach.config import Settings
+from tfbach.models.encoders import published
 from tfbach.models.encoders.catalogue import build_encoder
 from tfbach.models.graph import set_encoder_precision
 from tfbach.models.initializers import weights_will_be_loaded
@@ -121,3 +122,13 @@ def test_inception_v3_is_prepared_as_keras_applications_does():
     expected = keras.applications.inception_v3.preprocess_input(photo.copy())
     np.testing.assert_allclose(encoder.get_layer("resize")(photo), expected, atol=1e-6)
     assert encoder.output.shape == (None, 2048)
+
+
+def test_the_hubs_densenet_is_padded_as_timm_pads_it(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"architecture": "densenet121", "pretrained_cfg": {}}')
+    monkeypatch.setattr(published, "snapshot", lambda repository: tmp_path)
+    patches = keras.Input((64, 64, 3))
+    network = keras.Model(patches, published.from_hub("any", patches, pretrained=False)).layers[-1]
+    pads = [each.padding for each in network.layers if isinstance(each, keras.layers.ZeroPadding2D)]
+    assert pads == [((3, 3), (3, 3)), ((1, 1), (1, 1))]
+    assert network.output.shape == (None, 2, 2, 1024)
