@@ -1,12 +1,14 @@
 import datetime
+import os
+import zipfile
 
 import openpyxl
 import pytest
 
 from tests.cohort.making import said, write_manifest
+from tfbach.cohort import sheets, workbooks
 from tfbach.cohort.listing import Findings
 from tfbach.cohort.manifests import list_manifest
-from tfbach.cohort.sheets import MAX_MANIFEST_BYTES
 from tfbach.errors import TfbachError
 
 CLEAN = "path,label,patient,split,mpp\nx/a 1.png,Bénin,007,train,0.42\nx/b.png,NA,1e3,test,0.5\n"
@@ -32,6 +34,18 @@ def workbook(rows):
     return book
 
 
+def save_changed(book, path, old, new):
+    """Saves a workbook with XML that openpyxl would not write."""
+    book.save(path)
+    with zipfile.ZipFile(path) as saved:
+        parts = {name: saved.read(name).decode() for name in saved.namelist()}
+    assert old in parts["xl/worksheets/sheet1.xml"]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as changed:
+        for name, text in parts.items():
+            changed.writestr(name, text.replace(old, new))
+    return path
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
@@ -49,6 +63,11 @@ def workbook(rows):
         (CLEAN.replace("\n", ",notes,\n"), "utf-8"),
         (with_header(" Path,LABEL ,Patient ID,Split,MPP (µm)"), "utf-8"),
         (with_header("file_name,class,case_id,split,mpp"), "utf-8"),
+        (with_header("Image name,Labels,Patient No.,split,MPP [µm]"), "utf-8"),
+        (CLEAN.replace("x/b.png,NA", '"x/b.png" , "NA" '), "utf-8"),
+        (CLEAN.replace("x/b.png", '"""x/b.png"""').replace("0.5", "0.5 microns"), "utf-8"),
+        (CLEAN.replace("x/b", "\ufeffPath,Label,Patient,Split,MPP\nx/b"), "utf-8"),
+        (CLEAN.replace("007", "007\u200b") + "\x1a", "utf-8"),
     ],
 )
 def test_saved_or_typed_manifests_read_as_the_clean_one(tmp_path, text, encoding):
@@ -136,6 +155,60 @@ def test_what_is_no_manifest_is_refused(tmp_path, data, message):
 
 def test_a_huge_file_is_refused(tmp_path):
     with (tmp_path / "m.csv").open("wb") as file:
-        file.truncate(MAX_MANIFEST_BYTES + 1)
+        file.truncate(sheets.MAX_MANIFEST_BYTES + 1)
     with pytest.raises(TfbachError, match="a manifest may hold"):
         read(tmp_path / "m.csv")
+
+
+def test_a_workbook_is_measured_unzipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_MANIFEST_BYTES", 100_000)
+    path = save_changed(workbook([["path"]]), tmp_path / "m.xlsx", "<row", " " * 100_000 + "<row")
+    with pytest.raises(TfbachError, match="a manifest may hold"):
+        read(path)
+
+
+def test_rows_and_cells_are_limited_by_what_is_filled(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "MAX_ROWS", 3)
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 4)
+    assert read(write_manifest(tmp_path, CLEAN, *[",,"] * 9)) == (MEANT, [])
+    with pytest.raises(TfbachError, match="more than 3 rows"):
+        read(write_manifest(tmp_path, CLEAN, "c.png"))
+    book = workbook([["path"], ["a.png"]])
+    book.active["XFD2"] = "note"
+    book.save(tmp_path / "m.xlsx")
+    assert len(read(tmp_path / "m.xlsx")[0]) == 1
+    book.active["A3"] = "b.png"
+    book.save(tmp_path / "m.xlsx")
+    with pytest.raises(TfbachError, match="3 rows of 2 columns"):
+        read(tmp_path / "m.xlsx")
+
+
+def test_a_range_to_the_end_of_the_sheet_is_not_walked(tmp_path):
+    book = workbook([["path", "patient"], ["a.png", "P"], ["b.png"]])
+    ranges = '</sheetData><mergeCells><mergeCell ref="B2:XFD1048576"/></mergeCells>'
+    rows, _ = read(save_changed(book, tmp_path / "m.xlsx", "</sheetData>", ranges))
+    assert [row[2] for row in rows] == ["P", "P"]
+
+
+@pytest.mark.parametrize(("saved", "patient"), [("<v>P7</v>", "P7"), ("<v/>", None)])
+def test_a_formula_gives_its_saved_result(tmp_path, saved, patient):
+    book = workbook([["path", "patient"], ["a.png", 7]])
+    path = save_changed(book, tmp_path / "m.xlsx", '"n"><v>7</v>', f'"str"><f>C2</f>{saved}')
+    assert read(path) == ([("a.png", None, patient, None, None)], [])
+
+
+def test_what_a_spreadsheet_does_to_patients_is_reported(tmp_path):
+    patients = ["7", "7.0", "1.23457E+11", "n/a", "#N/A"]
+    lines = (f"{index}.png,{patient}" for index, patient in enumerate(patients))
+    rows, problems = read(write_manifest(tmp_path, "path,patient", *lines))
+    assert [row[2] for row in rows] == patients[:-1]
+    assert not said(problems, "7 and 7.0 count as two").blocking
+    assert not said(problems, "1.23457E+11", "rounded").blocking
+    assert not said(problems, "n/a counts as one patient").blocking
+    assert said(problems, "row 6", "#N/A").blocking
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has drives")
+def test_a_windows_drive_is_named_as_the_cause(tmp_path):
+    _, problems = read(write_manifest(tmp_path, "path", r"D:\photos\a.png"))
+    assert said(problems, "row 2", "D: is a drive").blocking

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,15 +18,19 @@ MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls",
 
 # A patient column that went unnoticed would leak, so the usual other names count too.
 _COLUMNS = {
-    "path": ("filepath", "imagepath", "slidepath", "file", "filename", "image"),
-    "label": ("class", "diagnosis"),
-    "patient": ("patientid", "patients", "caseid", "case", "subjectid", "subject"),
+    "path": ("filepath", "imagepath", "slidepath", "file", "filename", "image", "imagename"),
+    "label": ("class", "diagnosis", "labels"),
+    "patient": (
+        *("patientid", "patients", "caseid", "case", "subjectid", "subject"),
+        *("patientno", "patientnr", "patientnumber", "patientcode", "caseno", "casenumber"),
+    ),
     "site": ("siteid",),
     "split": (),
     "annotations": ("annotation", "annotationpath", "annotationfile"),
     "mpp": (),
 }
-_NO_NUMBER = frozenset({"", "-", "na", "n/a", "nan", "none", "null"})
+_NO_VALUE = frozenset({"", "-", "?", "na", "n/a", "nan", "none", "null", "unknown"})
+_FORMULA_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"})
 
 
 def list_manifest(path: Path, findings: Findings, *, read_split: bool = True) -> list[Entry]:
@@ -40,12 +45,12 @@ def list_manifest(path: Path, findings: Findings, *, read_split: bool = True) ->
     if not read_split:
         columns.pop("split", None)
 
+    heading = folded(header[columns["path"]])
     entries = []
     for number, cells in body:
-        if cells == header:
+        row = {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
+        if folded(row["path"]) == heading:  # Lists that were joined repeat their header.
             continue
-        padded = cells + [""] * (len(header) - len(cells))
-        row = {name: padded[index] for name, index in columns.items()}
         try:
             if any(cells[len(header) :]):
                 raise ValueError(
@@ -65,16 +70,32 @@ def list_manifest(path: Path, findings: Findings, *, read_split: bool = True) ->
             )
             entry = replace(entry, mpp=None)
         entries.append(entry)
+    for doubt in _doubts({entry.patient for entry in entries if entry.patient}):
+        findings.note(path, doubt)
     return entries
+
+
+def _doubts(patients: set[str]) -> Iterator[str]:
+    """Yields the ids that are taken as written, though a spreadsheet or a typist meant another."""
+    names = sorted(patients)
+    if blank := [name for name in names if folded(name) in _NO_VALUE]:
+        yield f"{some(blank)} counts as one patient. Leave the cell empty where it is unknown."
+    if rounded := [name for name in names if re.fullmatch(r"\d[.,]\d+E\+\d+", name)]:
+        yield (
+            f"patient {some(rounded)} looks like a long id that a spreadsheet rounded, so it may "
+            "stand for several. Format the column as text and enter the ids again."
+        )
+    if twice := [f"{n[:-2]} and {n}" for n in names if n.endswith(".0") and n[:-2] in patients]:
+        yield f"patients {some(twice)} count as two, and may be split. Write each id in one way."
 
 
 def _column_name(cell: str) -> str:
     """Reduces a heading such as `Patient ID` or `MPP (µm)` to its letters."""
-    return re.sub(r"\([^()]*\)|[\W_]", "", folded(cell[:100]))
+    return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|[\W_]", "", folded(cell[:100]))
 
 
 def _header_score(cells: list[str]) -> int:
-    names = set(map(_column_name, cells))
+    names = set(map(_column_name, set(cells)))
     found = {column for column, others in _COLUMNS.items() if names & {column, *others}}
     return len(found) + ("path" in names) if "path" in found else 0
 
@@ -94,15 +115,16 @@ def _columns(path: Path, header: list[str]) -> dict[str, int]:
 
 def _entry(folder: Path, row: dict[str, str]) -> Entry:
     """Raises ValueError, with the remedy, for a row that cannot be used."""
-    name = row["path"].replace("\\", "/")
+    for column, cell in row.items():
+        if cell in _FORMULA_ERRORS:
+            raise ValueError(f"the {column} is {cell}, a formula's error. Correct or empty it.")
+    name = _file_name(row["path"])
     if not name:
         raise ValueError("the path is empty. Fill it in, or delete the row.")
     split = row.get("split", "")
     if split and not part_named(split):
         raise ValueError(f"the split is {split!r}. Write train, validation or test.")
-    annotations = row.get("annotations", "").replace("\\", "/")
-    if "\0" in name + annotations:
-        raise ValueError("the path holds a null character. Save the file again as CSV in UTF-8.")
+    annotations = _file_name(row.get("annotations", ""))
     return Entry(
         id=name,
         path=_located(folder, name),
@@ -115,14 +137,24 @@ def _entry(folder: Path, row: dict[str, str]) -> Entry:
     )
 
 
+def _file_name(cell: str) -> str:
+    # Windows' "Copy as path" adds the quotation marks.
+    name = cell.strip('"“”').replace("\\", "/")
+    if "\0" in name:
+        raise ValueError("the path holds a null character. Save the file again as CSV in UTF-8.")
+    if os.name != "nt" and re.match("[A-Za-z]:/", name):
+        raise ValueError(f"{name[:2]} is a drive of Windows. Give paths relative to the manifest.")
+    return name
+
+
 def _located(folder: Path, name: str) -> Path:
     return folder.absolute() / os.path.expanduser(name)  # noqa: PTH111, as Path raises on ~x.png
 
 
 def _mpp(cell: str) -> float | None:
-    text = re.sub(r"[μu]m(/px|/pixel)?$", "", folded(cell))
+    text = re.sub(r"([μu]m|microns?)(/px|/pixel)?$", "", folded(cell))
     try:
-        return None if text in _NO_NUMBER else float(text.replace(",", "."))
+        return None if text in _NO_VALUE else float(text.replace(",", "."))
     except ValueError:
         raise ValueError(f"the mpp is {cell!r}. Write a number of µm, or leave it empty.") from None
 

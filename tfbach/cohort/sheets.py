@@ -1,19 +1,20 @@
-"""The cells of a CSV, TSV or xlsx file, as the text that the user sees in them."""
+"""The rows of a CSV, TSV or xlsx file, from its header on."""
 
 import csv
-import datetime
 import io
 import json
 import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from tfbach.errors import TfbachError
+from tfbach.imaging.decoding import decoding
 
 MAX_MANIFEST_BYTES = 50_000_000
+MAX_ROWS = 1_000_000
 
 # A row is its number as an editor or a spreadsheet shows it, and its cells.
 Row = tuple[int, list[str]]
@@ -21,6 +22,8 @@ Score = Callable[[list[str]], int]
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 100
+# Left at the ends of cells by pasting from the web, by joining files and by old exporters.
+_INVISIBLE = "\u200b\u200e\u200f\u202a\u202c\ufeff\0\x1a"
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
@@ -32,45 +35,50 @@ def read_rows(path: Path, score: Score) -> list[Row]:
         path: The file, whose kind is told by its content.
         score: How much a row looks like the header, or 0. It picks the delimiter and the sheet.
     """
-    try:
-        _check_size(path, path.stat().st_size)
+    with decoding(path, "is not a readable .xlsx or CSV file", "Save it again as one of those."):
+        _check_size(path.stat().st_size)
         data = path.read_bytes()
-    except OSError as error:
-        raise TfbachError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if data.startswith(_OLD_EXCEL):
-        raise TfbachError(f"{path}: is an .xls or a locked workbook. Save it as .xlsx or CSV.")
-    rows = _workbook(path, score) if data.startswith(_ZIP) else _delimited(path, data, score)
+        if data.startswith(_OLD_EXCEL):
+            raise TfbachError("is an .xls or a locked workbook. Save it as .xlsx or CSV.")
+        read = _workbook if data.startswith(_ZIP) else _delimited
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of what it cannot keep.
+            rows = list(islice(_filled(read(data, score)), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise TfbachError(f"{path}: has more than {MAX_ROWS:,} rows. List fewer files in it.")
     scores = _scores(rows, score)
     return rows[scores.index(max(scores)) :]
 
 
-def _check_size(path: Path, size: int) -> None:
+def _check_size(size: int) -> None:
     if size > MAX_MANIFEST_BYTES:
         raise TfbachError(
-            f"{path}: holds {size:,} bytes, and a manifest may hold {MAX_MANIFEST_BYTES:,}. Check "
-            "that it is the manifest, and save only the columns needed as CSV."
+            f"holds {size:,} bytes, and a manifest may hold {MAX_MANIFEST_BYTES:,}. Check that it "
+            "is the manifest, and save only the columns needed as CSV."
         )
 
 
-def _scores(rows: list[Row], score: Score) -> list[int]:
-    return [score(cells) for _, cells in rows[:_HEADER_WITHIN]] or [0]
+def _scores(rows: Iterable[Row], score: Score) -> list[int]:
+    return [score(cells) for _, cells in islice(rows, _HEADER_WITHIN)] or [0]
 
 
-def _filled(rows: Iterable[tuple[int, Iterable[str]]]) -> list[Row]:
-    stripped = ((number, [cell.strip() for cell in cells]) for number, cells in rows)
-    return [(number, cells) for number, cells in stripped if any(cells)]
+def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+    for number, cells in rows:
+        if any(cells) and any(trimmed := [c.strip().strip(_INVISIBLE).strip() for c in cells]):
+            yield number, trimmed
 
 
-def _delimited(path: Path, data: bytes, score: Score) -> list[Row]:
+def _delimited(data: bytes, score: Score) -> Iterator[Row]:
     try:
         # By the byte-order mark alone. A guess at a code page can turn good UTF-8 into nonsense.
-        lines = io.StringIO(data.decode(json.detect_encoding(data)), newline="").readlines()
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         row = data.count(b"\n", 0, error.start) + 1
         raise TfbachError(
-            f'{path}: row {row} is not text in UTF-8. Save the file as "CSV UTF-8" or as .xlsx.'
+            f'row {row} is not text in UTF-8. Save the file as "CSV UTF-8" or as .xlsx.'
         ) from error
-    top = [line[:10_000] for line in lines if line.strip()][:_HEADER_WITHIN]
+    # Strict reading finds a quotation mark left open, but would refuse spaces after a closed one.
+    lines = io.StringIO(re.sub(rf'" +(?=[{_DELIMITERS}\r\n]|$)', '"', text), newline="")
+    top = [line[:10_000] for line in islice(filter(str.strip, lines), _HEADER_WITHIN)]
 
     def fit(delimiter: str) -> tuple[int, int]:
         rows = [
@@ -78,84 +86,36 @@ def _delimited(path: Path, data: bytes, score: Score) -> list[Row]:
         ]
         return max(map(score, rows), default=0), sum(map(len, rows))
 
+    lines.seek(0)
     reader = csv.reader(
         lines, delimiter=max(_DELIMITERS, key=fit), skipinitialspace=True, strict=True
     )
-    rows: list[Row] = []
     start = 1
     try:
         for cells in reader:
-            rows.append((start, cells))
+            yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:
         raise TfbachError(
-            f"{path}: row {start} is not valid CSV ({error}). Check its quotation marks."
+            f"row {start} is not valid CSV ({error}). Check its quotation marks."
         ) from error
-    return _filled(rows)
 
 
-def _workbook(path: Path, score: Score) -> list[Row]:
-    written = _load(path, data_only=False)
-    sheets = {s.title: s for s in written.worksheets if s.sheet_state == "visible"}
-    tops = {
-        title: _filled(enumerate((map(_shown, r) for r in sheet.iter_rows(1, _HEADER_WITHIN)), 1))
-        for title, sheet in sheets.items()
-    }
-    headed = [title for title in sheets if max(_scores(tops[title], score))]
-    if len(headed) > 1:
-        raise TfbachError(
-            f"{path}: the sheets {', '.join(headed)} each look like a manifest. Hide or delete "
-            "all but one."
-        )
-    return _filled(_sheet_rows(path, sheets[headed[0]] if headed else written.worksheets[0]))
-
-
-def _load(path: Path, *, data_only: bool) -> Any:
+def _workbook(data: bytes, score: Score) -> Iterator[Row]:
     import openpyxl
 
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            _check_size(path, sum(part.file_size for part in zipfile.ZipFile(file).infolist()))
-            return openpyxl.load_workbook(file, data_only=data_only, keep_links=False)
-    except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, SyntaxError) as error:
+    from tfbach.cohort.workbooks import sheet_rows, top_rows
+
+    _check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+    sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False).worksheets
+    headed = [
+        sheet
+        for sheet in sheets
+        if sheet.sheet_state == "visible" and max(_scores(_filled(top_rows(sheet)), score))
+    ]
+    if len(headed) > 1:
         raise TfbachError(
-            f"{path}: is not a readable .xlsx workbook ({error}). Save it again as .xlsx or CSV."
-        ) from error
-
-
-def _sheet_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    # Walking the sheet's rectangle would cost a million rows for one stray formatted cell.
-    cells = {place: cell for place, cell in sheet._cells.items() if cell.value is not None}
-    if formulas := [place for place, cell in cells.items() if cell.data_type == "f"]:
-        results = _load(path, data_only=True)[sheet.title]
-        for place in formulas:
-            cells[place] = result = results.cell(*place)
-            if result.value is None and result.data_type == "n":
-                raise TfbachError(
-                    f"{path}: cell {result.coordinate} has a formula with no saved result. Open "
-                    "the file in a spreadsheet program and save it again."
-                )
-    rows: dict[int, dict[int, str]] = {}
-    for (row, column), cell in cells.items():
-        rows.setdefault(row, {})[column] = _shown(cell)
-    # A patient's cell is often merged down the rows of their images.
-    for merged in sheet.merged_cells.ranges:
-        value = rows.get(merged.min_row, {}).get(merged.min_col, "")
-        for row in range(merged.min_row + 1, merged.max_row + 1):
-            if row in rows:
-                rows[row][merged.min_col] = value
-    width = max((column for _, column in cells), default=0)
-    for row in sorted(rows):
-        yield row, [rows[row].get(column, "") for column in range(1, width + 1)]
-
-
-def _shown(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and value == int(value):
-        digits = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 1
-        return f"{int(value):0{digits}}"
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+            f"the sheets {', '.join(sheet.title for sheet in headed)} each look like a manifest. "
+            "Hide or delete all but one."
+        )
+    yield from sheet_rows((headed or sheets)[0])

@@ -8,20 +8,24 @@ from tfbach.errors import TfbachError
 
 
 @contextmanager
-def decoding(path: Path) -> Iterator[None]:
-    """Names `path` in every failure of the block."""
+def decoding(
+    path: Path, fault: str = "is damaged or cut short", remedy: str = "Copy or export it again."
+) -> Iterator[None]:
+    """Names `path` in every failure of the block. A decoder's own gets `fault` and `remedy`."""
     try:
         yield
     except TfbachError as error:
         raise TfbachError(f"{path}: {error}") from error
-    except MemoryError:
-        raise
+    except MemoryError as error:
+        raise TfbachError(
+            f"{path}: memory ran out in reading it. Close other programs, or use a smaller file."
+        ) from error
     # Given damaged bytes, the decoders raise a dozen unrelated types.
     except Exception as error:
         if isinstance(error, OSError) and error.filename:
             cause = f"cannot be read ({error.strerror}). Check the path."
         else:
-            cause = f"is damaged or cut short ({error}). Copy or export it again."
+            cause = f"{fault} ({error!s:.200}). {remedy}"
         raise TfbachError(f"{path}: {cause}") from error
 
 
