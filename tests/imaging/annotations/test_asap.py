@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import shapely
 
+from tfbach.errors import TfbachError
+
 
 def annotation(points, kind="Polygon", group="None", order=None):
     coordinates = "".join(
@@ -42,3 +44,18 @@ def test_a_spline_curves_through_its_points(read):
 def test_what_has_no_area_is_counted(read, kind, count, reason):
     found = read(annotation([(0, 0), (9, 0), (9, 9)][:count], kind))
     assert (found.regions, found.passed_over) == ((), {reason: 1})
+
+
+def test_the_outer_element_may_be_missing(read):
+    whole = annotation([(0, 0), (9, 0), (9, 9)], group="Tumor")
+    bare = whole.removeprefix("<ASAP_Annotations>").removesuffix("</ASAP_Annotations>")
+    assert read(bare) == read(whole)
+
+
+def test_a_long_outline_may_cross_itself_but_not_be_a_tangle(read):
+    angles = np.linspace(0, 2 * np.pi, 1000)
+    eight = 100 * np.column_stack([np.cos(angles), np.sin(2 * angles)])
+    (region,) = read(annotation(eight)).regions
+    assert region.outline.area == pytest.approx(100**2 * 8 / 3, rel=1e-3)
+    with pytest.raises(TfbachError, match="vertices are in order"):
+        read(annotation(np.random.default_rng(0).permutation(eight)))

@@ -26,6 +26,8 @@ def parse(read):
         feature(shapely.force_3d(SQUARE)),
         feature(shapely.GeometryCollection([SQUARE, shapely.Point(50, 50)])),
         feature(objectType="tmaCore", childObjects=[feature()]),
+        feature(type="root", children=[feature()]),
+        feature(objectType="PathRootObject", childObjects=[feature(type="lesion")]),
     ],
 )
 def test_every_wrapping_gives_the_same_region(parse, content):
@@ -40,6 +42,7 @@ def test_every_wrapping_gives_the_same_region(parse, content):
         ({"classification": {"name": "Tumor"}, "name": "Left"}, "Tumor"),
         ({"classification": {"names": ["Tumor", "Positive"]}}, "Tumor: Positive"),
         ({"classification": "Tumor"}, "Tumor"),
+        ({"classification": "Tumor\ud83d"}, "Tumor?"),
         ({"classification": None, "name": "Left"}, None),
     ],
 )

@@ -70,6 +70,7 @@ def test_any_unicode_encoding_is_read(read, text, name, encoding):
         (JSON[:60], "a.json", "cut short"),
         (JSON, "a.qpdata", "not named as an annotation file"),
         ("<html/>", "a.xml", "neither ImageScope nor ASAP"),
+        (f"<Annotations>{'<Region>' * 16}{'</Region>' * 16}</Annotations>", "a.xml", "nested"),
         ('{"name": "x"}', "a.json", "not GeoJSON"),
         (XML.replace('X="8"', 'X="wide"'), "a.xml", "'wide' is not a coordinate"),
         (JSON.replace("8", "NaN"), "a.json", "nan is not a coordinate"),

@@ -36,7 +36,7 @@ def read_asap(root: Element) -> Iterator[Mark]:
 
 def _spline(points: np.ndarray) -> np.ndarray:
     """Samples the closed centripetal Catmull-Rom curve through the points, the kind ASAP draws."""
-    start = points[(points != np.roll(points, 1, axis=0)).any(axis=1)]
+    start = points[np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1) > 0]
     end = np.roll(start, -1, axis=0)
     span = np.sqrt(np.linalg.norm(end - start, axis=1, keepdims=True))
     slope = (end - start) / span

@@ -1,8 +1,10 @@
 """What the reader of each format yields: outlines, and the names of things that are not."""
 
 import math
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -15,6 +17,9 @@ from tfbach.imaging.outlines import repaired
 
 POINTS = "points"
 LINES = "rulers, arrows and lines"
+
+# Repair takes time and memory for each crossing, and n vertices can make n² of them.
+MAX_CROSSINGS = 50_000
 
 # Far beyond any slide, and small enough for an outline's moments to be exact.
 _MAX_COORDINATE = 1e9
@@ -36,7 +41,7 @@ Mark = Outline | str
 
 def coordinates(pairs: Iterable[Any]) -> np.ndarray:
     """Returns points as an n × 2 array, and refuses any that is not a pair of finite numbers."""
-    return np.array([(_number(pair[0]), _number(pair[1])) for pair in pairs]).reshape(-1, 2)
+    return np.fromiter(((_number(pair[0]), _number(pair[1])) for pair in pairs), (float, 2))
 
 
 def xml_coordinates(vertices: Iterable[Element]) -> np.ndarray:
@@ -51,10 +56,32 @@ def _number(value: Any) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not abs(number) < _MAX_COORDINATE:
-        raise TfbachError(f"{value!r} is not a coordinate. Export the annotations again.")
+        raise TfbachError(f"{reprlib.repr(value)} is not a coordinate. Export the file again.")
     return number
 
 
 def enclosed(points: np.ndarray) -> BaseGeometry:
     """Returns the valid area inside a ring of points, which may be empty."""
-    return repaired(shapely.Polygon(points)) if len(points) >= 3 else shapely.Polygon()
+    if len(points) < 3:
+        return shapely.Polygon()
+    outline = shapely.polygons(points)
+    # The quick test of validity is itself quadratic on a tangle, so long outlines skip it.
+    if (len(points) > 10_000 or not outline.is_valid) and _is_tangled(points):
+        x, y = points[0]
+        raise TfbachError(
+            f"The outline that starts at x {x:.0f}, y {y:.0f} crosses itself more than "
+            f"{MAX_CROSSINGS:,} times. Check that its vertices are in order, or draw it again."
+        )
+    return repaired(outline)
+
+
+def _is_tangled(points: np.ndarray) -> bool:
+    """Counts the edges that meet, and stops as soon as they are too many."""
+    if len(points) ** 2 < 2 * MAX_CROSSINGS:
+        return False
+    ends = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
+    edges = shapely.linestrings(ends[(ends[:, 0] != ends[:, 1]).any(axis=1)])
+    tree = shapely.STRtree(edges)
+    # Each edge meets itself and its two neighbours, and each crossing is seen from both edges.
+    met = accumulate(len(tree.query(edge, predicate="intersects")) - 3 for edge in edges)
+    return any(count > 2 * MAX_CROSSINGS for count in met)

@@ -20,8 +20,9 @@ _NOT_ANNOTATIONS = {
     "tma_core": "TMA cores",
     "root": "root objects",
 }
-# Before version 0.3, a feature's id held its type.
-_TYPES_AS_IDS = {
+_TYPE_KEYS = ("objectType", "object_type", "type")
+# Before version 0.3, a feature's id held its type, under these names.
+_OLD_TYPES = {
     "PathAnnotationObject": "annotation",
     "PathCellObject": "cell",
     "PathDetectionObject": "detection",
@@ -42,7 +43,9 @@ def read_qupath(node: Any) -> Iterator[Mark]:
         case {"geometry": _} | {"type": "Feature"}:
             properties = node.get("properties") or {}
             yield _mark(node, properties)
-            yield from read_qupath(properties.get("childObjects", []))
+            children = properties.get("childObjects", properties.get("children"))
+            if isinstance(children, list):
+                yield from read_qupath(children)
         case {"type": str(kind)} if kind in _AREAS or kind in _NOT_AREAS:
             yield _mark({"geometry": node}, {})
         case _:
@@ -50,8 +53,9 @@ def read_qupath(node: Any) -> Iterator[Mark]:
 
 
 def _mark(feature: dict[str, Any], properties: dict[str, Any]) -> Mark:
-    name = "" if feature.get("id") is None else str(feature["id"])
-    kind = properties.get("objectType") or properties.get("object_type") or _TYPES_AS_IDS.get(name)
+    name = "" if feature.get("id") is None else _text(feature["id"])
+    stated = next((str(properties[key]) for key in _TYPE_KEYS if properties.get(key)), "")
+    kind = _OLD_TYPES.get(stated or name, stated)
     if kind in _NOT_ANNOTATIONS:
         return _NOT_ANNOTATIONS[kind]
     geometry = feature.get("geometry") or {"type": "Polygon", "coordinates": []}
@@ -59,7 +63,7 @@ def _mark(feature: dict[str, Any], properties: dict[str, Any]) -> Mark:
         return _NOT_AREAS[geometry["type"]]
     classes = _classes(properties.get("classification"))
     return Outline(
-        id="" if name in _TYPES_AS_IDS else name,
+        id="" if name in _OLD_TYPES else name,
         label=": ".join(classes),
         area=polygons(shapely.union_all(list(_areas(geometry)))),
         ignored=any(part.endswith("*") for part in classes),
@@ -71,7 +75,12 @@ def _classes(classification: Any) -> list[str]:
     if isinstance(classification, dict):
         classification = classification.get("names") or classification.get("name")
     names = classification if isinstance(classification, list) else [classification]
-    return [str(name).strip() for name in names if name is not None]
+    return [_text(name) for name in names if name is not None]
+
+
+def _text(value: Any) -> str:
+    # JSON can escape half of a character, which could not be written to any output.
+    return str(value).strip().encode(errors="replace").decode()
 
 
 def _areas(geometry: dict[str, Any]) -> Iterator[BaseGeometry]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -18,6 +19,7 @@ from tfbach.imaging.regions import Region
 
 ANNOTATION_SUFFIXES = frozenset({".xml", ".geojson", ".json"})
 MAX_ANNOTATION_BYTES = 200_000_000
+MAX_XML_DEPTH = 16
 
 _XML_READERS = {"Annotations": read_aperio, "ASAP_Annotations": read_asap}
 
@@ -78,7 +80,23 @@ def _read_xml(path: Path) -> Iterable[Mark]:
             f"It starts with <{root.tag}>, so it is neither ImageScope nor ASAP XML. Export the "
             "annotations in one of those formats, or as QuPath GeoJSON."
         )
+    _check_depth(root)
+    # ASAP also reads its annotations without their outer element, which then start as Aperio's do.
+    if root.find("Annotation/Coordinates/Coordinate") is not None:
+        return read_asap(root)
     return _XML_READERS[root.tag](root)
+
+
+def _check_depth(root: Element) -> None:
+    """Refuses regions nested without end, each of which would be searched for all the others."""
+    level = [root]
+    for _ in range(MAX_XML_DEPTH):
+        level = [child for parent in level for child in parent]
+    if level:
+        raise TfbachError(
+            f"Its elements are nested more than {MAX_XML_DEPTH} deep, as no viewer writes them. "
+            "Export the annotations again."
+        )
 
 
 def _collect(marks: Iterable[Mark], *, from_bounds: bool) -> Annotations:
