@@ -163,3 +163,12 @@ def test_a_bach_photo_as_its_official_16_bit_tiff(shared, tmp_path):
     tifffile.imwrite(tmp_path / "b001.tif", deep(photo))
     assert photo.shape == (1536, 2048, 3)
     assert np.array_equal(read_image(tmp_path / "b001.tif"), photo)
+
+
+def test_tiles_far_larger_than_their_image_are_refused(tmp_path, rgb):
+    tifffile.imwrite(tmp_path / "a.tif", rgb, tile=(256, 256), compression="zlib")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        for name in ("TileWidth", "TileLength"):
+            tiff.pages.first.tags[name].overwrite(60_000)
+    with pytest.raises(TfbachError, match="its tiles have more than"):
+        read_image(tmp_path / "a.tif")

@@ -12,7 +12,7 @@ from skimage.measure import regionprops
 from tfbach.errors import TfbachError
 from tfbach.imaging.annotations.reading import read_annotations
 from tfbach.imaging.outlines import major_axis
-from tfbach.imaging.regions import Region, place, region_grid
+from tfbach.imaging.regions import Region, place, region_grid, region_layout
 from tfbach.imaging.slides import open_slide
 
 
@@ -79,3 +79,10 @@ def test_seven_bach_regions_are_longer_than_the_paper_could_hold(shared):
     lengths = np.prod(grids, axis=1)
     assert (len(lengths), np.median(lengths), np.sum(lengths > 6000)) == (186, 20, 7)
     assert lengths.max() == pytest.approx(35_700, rel=0.01)
+
+
+def test_a_grid_from_a_wrong_pixel_size_is_counted_but_not_laid_out():
+    region = Region("1", None, shapely.box(0, 0, 256_000, 256_000))
+    assert region_grid(region, 40) == (40_000, 40_000)
+    with pytest.raises(TfbachError, match="pixel size"):
+        region_layout(region, 40)

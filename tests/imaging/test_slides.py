@@ -162,3 +162,19 @@ def test_real_slides_match_openslide(shared, name, mpp, source, loss):
         assert (slide.size, slide.mpp) == (reference.dimensions[::-1], mpp)
         expected = np.asarray(reference.read_region((1000, 1500), 0, (400, 300)), int)[..., :3]
         assert np.abs(crop(slide, 1000, 1500, (300, 400)) - expected).mean() <= loss
+
+
+@pytest.mark.parametrize(
+    ("tags", "cause"),
+    [
+        ({"ImageWidth": 60_000, "TileWidth": 60_000}, "in tiles of 8,192"),
+        ({"ImageWidth": 1_000_000, "ImageLength": 1_000_000}, "damaged"),
+    ],
+)
+def test_absurd_sizes_are_refused_on_opening(write_slide, texture, codec, tags, cause):
+    path = write_slide(texture[:128, :128], **codec)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        for name, value in tags.items():
+            tiff.pages.first.tags[name].overwrite(value, dtype="I")
+    with pytest.raises(TfbachError, match=cause):
+        open_slide(path)

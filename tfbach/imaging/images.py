@@ -90,6 +90,8 @@ def _tiff_size(tiff: TiffFile) -> Size:
     series = tiff.series[0]
     page = series.keyframe
     _check_size(page.imagelength, page.imagewidth)
+    if page.tiledepth * page.tilelength * page.tilewidth > MAX_PIXELS:
+        raise ValueError(f"its tiles have more than {MAX_PIXELS:,} pixels")
     check_colours(page)
     planes = series.size // page.size
     # ImageJ and OME keep 16-bit colour as one page for each channel.

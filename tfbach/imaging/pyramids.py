@@ -8,10 +8,13 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from tfbach.errors import TfbachError
 from tfbach.imaging.shapes import Size
 
 # Holds the tiles under a row of the widest regions, so that each tile is decoded once.
 CACHE_BYTES = 160 * 2**20
+MAX_SLIDE_SIDE = 2_000_000
+MAX_TILE_SIDE = 8192
 
 # The longest side, in a level's pixels, of the part of a window that is resampled at once.
 _BLOCK = 1024
@@ -58,9 +61,16 @@ class Pyramid:
     """
 
     def __init__(self, tiles: Tiles, stored: np.ndarray | None = None) -> None:
+        side, tile = max(tiles.levels[0].size), max(max(level.tile) for level in tiles.levels)
+        if side > MAX_SLIDE_SIDE or tile > MAX_TILE_SIDE:
+            tiles.close()
+            raise TfbachError(
+                f"It is {side:,} pixels long in tiles of {tile:,}, and a slide may have "
+                f"{MAX_SLIDE_SIDE:,} in tiles of {MAX_TILE_SIDE:,}. Export it within those sizes."
+            )
         self.tiles = tiles
         self._stored = stored
-        capacity = CACHE_BYTES // (3 * math.prod(tiles.levels[0].tile))
+        capacity = CACHE_BYTES // (3 * max(math.prod(level.tile) for level in tiles.levels))
         self._tile = functools.lru_cache(max(4, capacity))(self._make_tile)
 
     def window(self, corner: np.ndarray, axes: np.ndarray, size: Size) -> np.ndarray:

@@ -17,6 +17,9 @@ from tfbach.imaging.shapes import PATCH, Size
 if TYPE_CHECKING:
     from tfbach.imaging.slides import Slide
 
+# Ten times a whole slide at 40×. Only a wrong pixel size asks for more.
+MAX_PATCHES = 10_000_000
+
 
 @dataclass(frozen=True)
 class Region:
@@ -93,16 +96,18 @@ class Layout:
 
 def region_layout(region: Region, zoom: float) -> Layout:
     """Stands a placed region upright, and covers its bounding box with whole patches."""
-    angle = major_axis(region.outline) if region.angle is None else region.angle
-    turn = upright_axes(angle)
-    axes = turn / zoom
+    angle = _angle(region)
+    axes = upright_axes(angle) / zoom
     if region.mosaic:
         centres = shapely.get_coordinates(shapely.centroid(shapely.get_parts(region.outline)))
         return Layout(region.mosaic, axes, centres - axes @ (PATCH / 2, PATCH / 2))
-    upright = shapely.get_coordinates(region.outline) @ turn * zoom
-    low, high = upright.min(axis=0), upright.max(axis=0)
-    cols, rows = (max(1, math.floor(round(side / PATCH, 9) + 0.5)) for side in high - low)
-    corner = axes @ ((low + high - (cols * PATCH, rows * PATCH)) / 2)
+    (rows, cols), upright_corner = _upright_box(region, angle, zoom)
+    if rows * cols > MAX_PATCHES:
+        raise TfbachError(
+            f"Region {region.id} would have {rows:,} × {cols:,} patches, and a region may have "
+            f"{MAX_PATCHES:,}. Check the slide's pixel size and --scale."
+        )
+    corner = axes @ upright_corner
     if angle % 90 == 0:
         corner = corner.round()  # Pixels can then be copied, with no blur from interpolation.
     down, across = np.divmod(np.arange(rows * cols), cols)
@@ -111,4 +116,16 @@ def region_layout(region: Region, zoom: float) -> Layout:
 
 def region_grid(region: Region, zoom: float) -> Size:
     """Returns the rows and columns of patches of a placed region, without reading pixels."""
-    return region_layout(region, zoom).grid
+    return region.mosaic or _upright_box(region, _angle(region), zoom)[0]
+
+
+def _angle(region: Region) -> float:
+    return major_axis(region.outline) if region.angle is None else region.angle
+
+
+def _upright_box(region: Region, angle: float, zoom: float) -> tuple[Size, np.ndarray]:
+    """Returns the grid nearest to the upright bounding box, and its corner in upright pixels."""
+    upright = shapely.get_coordinates(region.outline) @ upright_axes(angle) * zoom
+    low, high = upright.min(axis=0), upright.max(axis=0)
+    cols, rows = (max(1, math.floor(round(side / PATCH, 9) + 0.5)) for side in high - low)
+    return (rows, cols), (low + high - (cols * PATCH, rows * PATCH)) / 2

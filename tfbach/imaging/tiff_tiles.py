@@ -1,5 +1,6 @@
 """Tiled TIFFs that tifffile reads."""
 
+import math
 import threading
 from pathlib import Path
 
@@ -82,5 +83,7 @@ def _pyramid_pages(tiff: TiffFile) -> list[TiffPage]:
                     pages.append(page)
     for page in pages:
         check_colours(page)
+        if len(page.dataoffsets) < math.prod(page.chunked):
+            raise ValueError("it lists fewer tiles than its size needs")
         _ = page.decode  # Built on first use, which is not thread-safe.
     return sorted(pages, key=lambda page: -page.imagewidth)
