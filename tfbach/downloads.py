@@ -4,12 +4,22 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pooch
+import requests
 
 from tfbach import progress
 from tfbach.errors import TfbachError
 from tfbach.files import aside
 
 TIMEOUT_SECONDS = 60
+
+# The first that fits is given.
+_REASONS = {
+    requests.exceptions.SSLError: "no secure connection could be made",
+    requests.exceptions.ProxyError: "the proxy cannot be reached",
+    requests.exceptions.Timeout: "the server does not answer",
+    requests.exceptions.ChunkedEncodingError: "the connection broke before the end",
+    requests.exceptions.ConnectionError: "no connection, or it was lost",
+}
 
 
 class UnavailableError(TfbachError):
@@ -32,15 +42,20 @@ def fetch(url: str, expected: str, path: Path, remedy: str) -> Path:
         downloader = pooch.HTTPDownloader(_Bar(path.name, stack), 2**20, timeout=TIMEOUT_SECONDS)
         try:
             downloader(url, str(partial), None)
-        except OSError as error:
-            if error.errno:  # The disk's fault, not the network's.
-                raise
-            cause = getattr(error, "response", None)
-            reason = type(error).__name__ if cause is None else f"HTTP {cause.status_code}"
-            raise UnavailableError(f"{url}: cannot be downloaded ({reason}). {remedy}") from error
+        except requests.RequestException as error:
+            raise UnavailableError(
+                f"{url}: cannot be downloaded ({_reason(error)}). {remedy}"
+            ) from error
         if not has_hash(partial, expected):
             raise TfbachError(f"{url}: the download does not have the hash {expected}. {remedy}")
     return path
+
+
+def _reason(error: requests.RequestException) -> str:
+    if error.response is not None:
+        return f"HTTP {error.response.status_code}"
+    known = (reason for kind, reason in _REASONS.items() if isinstance(error, kind))
+    return next(known, type(error).__name__)
 
 
 class _Bar:
