@@ -1,6 +1,6 @@
 """A small encoder and cohort, so that whole commands run quickly and with no download.
 
-Run as a module, this is the command line with the encoder `tiny` added.
+Run as a module, this is the command line with the encoders `tiny` and `tinier` added.
 """
 
 import csv
@@ -17,11 +17,14 @@ def add_encoder():
 
     from tfbach.models.encoders.catalogue import ENCODERS, Entry
 
-    def network(x, pretrained):
-        kernel = keras.initializers.RandomNormal(stddev=0.15, seed=1)
-        return keras.layers.Conv2D(12, 4, 4, activation="tanh", kernel_initializer=kernel)(x)
+    def entry(width, seed):
+        def network(x, pretrained):
+            kernel = keras.initializers.RandomNormal(stddev=0.15, seed=seed)
+            return keras.layers.Conv2D(width, 4, 4, activation="tanh", kernel_initializer=kernel)(x)
 
-    ENCODERS["tiny"] = Entry(32, (128, 128, 128), (64, 64, 64), network, fetch=None)
+        return Entry(32, (128, 128, 128), (64, 64, 64), network, fetch=None)
+
+    ENCODERS.update(tiny=entry(12, seed=1), tinier=entry(5, seed=2))
 
 
 def picture(label, seed, size=(300, 520)):

@@ -1,14 +1,17 @@
 from .cli.progress_bars import show_progress as show_progress
 from .commands.baseline import baseline as baseline
+from .commands.cache import cache as cache
 from .commands.datasets import dataset as dataset
 from .commands.datasets import split as split
 from .commands.demo import demo as demo
+from .commands.doctor import doctor as doctor
 from .commands.download import download as download
 from .commands.evaluate import evaluate as evaluate
 from .commands.export import export as export
 from .commands.features import features as features
 from .commands.inspect import inspect as inspect
 from .commands.inspect import preview as preview
+from .commands.map import map as map
 from .commands.predict import load as load
 from .commands.predict import predict as predict
 from .commands.train import crossval as crossval

@@ -11,8 +11,10 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tfbach.errors import wrong_call
+from tfbach.files import keep_in_cache
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"split": "random", "folds": 10, "max_patches": 6000},
@@ -23,8 +25,8 @@ _BEST_FOR_PHOTOS = {"optimizer": "adam", "dropout": 0.6}
 _BEST_FOR_REGIONS = {"optimizer": "rmsprop", "dropout": 0.5}
 
 
-def _setting(default: Any, group: str, description: str, **limits: Any) -> Any:
-    return Field(default, description=description, json_schema_extra={"group": group}, **limits)
+def _setting(default: Any, group: str, description: str, **rules: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **rules)
 
 
 class Settings(BaseModel):
@@ -50,7 +52,13 @@ class Settings(BaseModel):
     )
 
     encoder: str = _setting(
-        "googlenet", "Features", "googlenet, resnet50, resnet101, densenet201 or inception_v3."
+        "googlenet",
+        "Features",
+        "A name such as googlenet, resnet50, dinov2-base or midnight; a checkpoint's hub name or "
+        "folder; or a .keras file. Join several with commas.",
+    )
+    tokens: Literal["declared", "class", "mean", "both"] = _setting(
+        "declared", "Features", "A ViT's features: its class token, its mean patch token or both."
     )
     scale: float | None = _setting(
         None,
@@ -62,14 +70,35 @@ class Settings(BaseModel):
     resize: Literal["bicubic", "bilinear"] = _setting(
         "bicubic", "Features", "How patches reach the encoder's size. Only bicubic is antialiased."
     )
+    downsamples: str = _setting(
+        "1", "Features", "Read each sample at these multiples of the scale, such as 1,2,4."
+    )
+    orientations: int = _setting(
+        1, "Features", "Train and predict on 2 or 4 flips of each sample, or 8 flips and turns."
+    )
+    stain: Literal["none", "macenko"] = _setting(
+        "none", "Features", "Normalise the stain of each patch."
+    )
+    stain_copies: int = _setting(
+        0, "Features", "Also train on this many copies with altered stain.", ge=0, le=8
+    )
+
+    engine: Literal["keras", "openvino", "openvino-int8"] = _setting(
+        "keras", "Compute", "What runs the encoder. A run predicts with its own by default."
+    )
     precision: Literal["auto", "float32", "bfloat16"] = _setting(
         "auto", "Compute", "Type of the matrix products. auto takes bfloat16 where it is native."
     )
+    # It decides no result, so it is left out of what is saved, logged and compared.
+    scheduler: str | None = _setting(
+        None, "Cluster", "A Dask scheduler's address, for features and folds.", exclude=True
+    )
 
-    head: Literal["bilstm", "lstm", "mean", "vote"] = _setting(
-        "bilstm", "Model", "lstm is one-way, mean averages the patches, vote is for `baseline`."
+    head: Literal["bilstm", "lstm", "fourway", "attention", "linear", "mean", "vote"] = _setting(
+        "bilstm", "Model", "What classifies the patches' features. vote is for `baseline`."
     )
     units: int = _setting(2000, "Model", "LSTM units in each direction.", ge=1, le=8192)
+    attention_units: int = _setting(256, "Model", "Units of the attention head.", ge=1, le=8192)
     scan: Annotated[int, Field(ge=1, le=3)] = _setting(
         2, "Model", "Patch order: 1 by rows, 2 serpentine, 3 in 2 × 2 blocks."
     )
@@ -94,6 +123,13 @@ class Settings(BaseModel):
     )
     learning_rate: float = _setting(1e-4, "Training", "Learning rate.", gt=0)
     l2: float = _setting(1e-4, "Training", "L2 factor added to the gradient of weights.", ge=0)
+    penalty: float = _setting(0.1, "Training", "The linear head's L2 factor.", gt=0)
+    refit: bool = _setting(
+        False, "Training", "Once it is calibrated, fit the linear head on the validation data too."
+    )
+    class_weights: bool = _setting(
+        False, "Training", "Weigh the loss so that every class counts the same."
+    )
     epochs: int = _setting(30, "Training", "Most epochs to train.", ge=1)
     patience: int = _setting(
         5, "Training", "Stop after this many epochs with no better validation loss; 0: never.", ge=0
@@ -105,6 +141,9 @@ class Settings(BaseModel):
     seed: int = _setting(0, "Training", "Seed of the split and the training.", ge=0, lt=2**31)
     split: Literal["auto", "random"] = _setting(
         "auto", "Training", "auto keeps patients apart. random is the paper's protocol."
+    )
+    coverage: float = _setting(
+        0.9, "Training", "How often a conformal set should hold the true class.", gt=0, lt=1
     )
 
     folds: int = _setting(10, "Cross-validation", "Number of folds.", ge=2)
@@ -122,6 +161,43 @@ class Settings(BaseModel):
             raise ValueError(f"it is not a regular expression ({error})") from error
         return pattern
 
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _names_encoders(cls, value: Any) -> str:
+        if not all(names := _listed(value)):
+            raise ValueError("an encoder's name is empty")
+        return ",".join(dict.fromkeys(names))
+
+    @field_validator("downsamples", mode="before")
+    @classmethod
+    def _lists_factors(cls, value: Any) -> str:
+        factors = _listed(value)
+        if not all(factor.isdecimal() and 1 <= int(factor) <= 16 for factor in factors):
+            raise ValueError("give whole numbers from 1 to 16, such as 1,2")
+        return ",".join(map(str, sorted(set(map(int, factors)))))
+
+    @field_validator("orientations")
+    @classmethod
+    def _is_a_group(cls, count: int) -> int:
+        if count not in (1, 2, 4, 8):
+            raise ValueError("choose 1, 2, 4 or 8")
+        return count
+
+    @property
+    def encoders(self) -> list[str]:
+        """The encoders, in the order in which their features are joined."""
+        return self.encoder.split(",")
+
+    @property
+    def factors(self) -> tuple[int, ...]:
+        """The downsamples, finest first."""
+        return tuple(map(int, self.downsamples.split(",")))
+
+    @classmethod
+    def names_in(cls, *groups: str) -> list[str]:
+        """Returns the settings that are listed under these headings."""
+        return [name for name in cls.model_fields if cls.group_of(name) in groups]
+
     @classmethod
     def group_of(cls, name: str) -> str:
         """Returns the heading under which a setting is listed."""
@@ -129,7 +205,7 @@ class Settings(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """Returns a validated copy with some settings changed."""
-        return self.checked(self.model_dump() | changes)
+        return self.checked(dict(self) | changes)
 
     def for_samples(self, *, regions: bool) -> Self:
         """Fills what was left open with the paper's best for photos or for regions."""
@@ -148,6 +224,11 @@ class Settings(BaseModel):
         except ValidationError as error:
             faults = " ".join(_describe(fault) for fault in error.errors())
             raise wrong_call(f"{source}: {faults}" if source else faults) from None
+
+
+def _listed(value: Any) -> list[str]:
+    items = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [str(item).strip() for item in items] or [""]
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
@@ -169,15 +250,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise wrong_call(f"{path}: not valid TOML in UTF-8 ({error}). Correct it.") from error
 
 
+def check_format(version: object, path: Path) -> None:
+    """Refuses a file that a later tfbach wrote."""
+    if version not in READABLE_FORMATS:
+        raise wrong_call(
+            f"{path}: has format {version!r}, and this tfbach reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade tfbach."
+        )
+
+
 def read_config(path: Path) -> dict[str, Any]:
     """Returns the settings that a TOML file states, checked."""
     values = read_toml(path)
-    version = values.pop("format", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise wrong_call(
-            f"{path}: has format {version!r}, and this tfbach reads format {FORMAT_VERSION}. "
-            "Upgrade tfbach."
-        )
+    check_format(values.pop("format", FORMAT_VERSION), path)
     values = _preset(values.pop("preset", None)) | values
     Settings.checked(values, str(path))
     return values
@@ -189,12 +274,21 @@ def _preset(name: str | None) -> dict[str, Any]:
     return PRESETS[name] if name else {}
 
 
+def _by_name(encoder: Any) -> Any:
+    """Settings are plain data, so a Keras model is saved in the cache and named by its file."""
+    if isinstance(encoder, list | tuple):
+        return list(map(_by_name, encoder))
+    return str(keep_in_cache(encoder.save, ".keras")) if hasattr(encoder, "save") else encoder
+
+
 def stated(
     config: str | Path | None = None, preset: str | None = None, **options: Any
 ) -> dict[str, Any]:
     """Returns what a call states: options over the file, and the file over the preset."""
     from_file = read_config(Path(config)) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
+    if "encoder" in given:
+        given["encoder"] = _by_name(given["encoder"])
     return _preset(preset) | from_file | given
 
 

@@ -9,8 +9,12 @@ import requests
 from tfbach import progress
 from tfbach.errors import TfbachError
 from tfbach.files import aside
+from tfbach.switch import Switch
 
 TIMEOUT_SECONDS = 60
+
+# In its block, a file that is not here yet is reported and not downloaded.
+only_looking = Switch("only_looking")
 
 # The first that fits is given.
 _REASONS = {
@@ -26,6 +30,12 @@ class UnavailableError(TfbachError):
     """The file could not be fetched at all, as against fetched and found wrong."""
 
 
+def refuse_if_looking(source: str) -> None:
+    """Is called before every download."""
+    if only_looking.is_on:
+        raise UnavailableError(f"{source}: has not been downloaded.")
+
+
 def has_hash(path: Path, expected: str) -> bool:
     """Tells whether a file has a hash that is written as `algorithm:digits`."""
     algorithm, digits = expected.split(":")
@@ -38,6 +48,7 @@ def fetch(url: str, expected: str, path: Path, remedy: str) -> Path:
         if has_hash(path, expected):
             return path
         raise TfbachError(f"{path}: does not have the hash {expected}. Delete it and try again.")
+    refuse_if_looking(url)
     with aside(path) as partial, ExitStack() as stack:
         downloader = pooch.HTTPDownloader(_Bar(path.name, stack), 2**20, timeout=TIMEOUT_SECONDS)
         try:

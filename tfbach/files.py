@@ -1,15 +1,21 @@
 """Where tfbach keeps things, and writes that appear whole or not at all."""
 
+import hashlib
 import os
+import platform
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
-from tfbach.errors import TfbachError
+from tfbach.errors import TfbachError, wrong_call
 
 PARTIAL = ".partial-"
 
@@ -17,7 +23,12 @@ PARTIAL = ".partial-"
 def cache_folder() -> Path:
     """Returns the folder of everything that can be made again. `TFBACH_CACHE` moves it."""
     moved = os.environ.get("TFBACH_CACHE")
-    return Path(moved).expanduser() if moved else platformdirs.user_cache_path("tfbach")
+    return Path(moved).expanduser().absolute() if moved else platformdirs.user_cache_path("tfbach")
+
+
+def encoders_folder() -> Path:
+    """Returns the part of the cache that holds encoders, and what is known about them."""
+    return cache_folder() / "encoders"
 
 
 @contextmanager
@@ -36,12 +47,28 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def scratch(folder: Path, suffix: str = "") -> Iterator[Path]:
     """Yields an unused name in `folder`, and afterwards removes whatever still has that name."""
-    partial = folder / f"{PARTIAL}{uuid.uuid4().hex[:12]}{suffix}"
+    partial = folder / f"{_this_machine()}{os.getpid()}-{uuid.uuid4().hex[:8]}{suffix}"
     folder.mkdir(parents=True, exist_ok=True)
+    _sweep(folder.absolute())
     try:
         yield partial
     finally:
         remove(partial)
+
+
+def _this_machine() -> str:
+    return f"{PARTIAL}{zlib.crc32(platform.node().encode()):08x}-"
+
+
+@cache
+def _sweep(folder: Path) -> None:
+    """Removes what this machine's killed processes were writing."""
+    for path in folder.glob(f"{_this_machine()}*"):
+        import psutil
+
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(path.name.split("-")[2])):
+                remove(path)
 
 
 @contextmanager
@@ -49,6 +76,8 @@ def aside(path: Path) -> Iterator[Path]:
     """Yields a name beside `path` for a file or folder, and renames it to `path` on success."""
     with writing(path), scratch(path.parent, path.suffix) as partial:
         yield partial
+        if partial.is_dir() and path.is_dir():
+            path.rmdir()  # Windows will not rename onto an empty folder.
         partial.replace(path)
 
 
@@ -56,6 +85,41 @@ def write_text(path: Path, text: str) -> None:
     """Writes a UTF-8 file whole or not at all."""
     with aside(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def keep_in_cache(write: Callable[[Path], object], suffix: str) -> Path:
+    """Has `write` make a file, and returns its place in the cache, where its hash names it."""
+    folder = encoders_folder()
+    with writing(folder), scratch(folder, suffix) as partial:
+        write(partial)
+        return partial.replace(folder / f"{sha256(partial)}{suffix}")
+
+
+def sha256(path: Path) -> str:
+    """Returns the hash of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_intact_zip(path: Path) -> bool:
+    """Tells whether a zip file, such as one of NumPy's, is there and passes its checksums."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool(archive.namelist()) and archive.testzip() is None
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        return False
+
+
+def check_new(out: str | Path | None) -> None:
+    """Refuses to write over a file."""
+    if out is not None and Path(out).exists():
+        raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another --out.")
+
+
+def picture_name(number: int, sample_id: str) -> str:
+    """Returns a file name that is safe and unique, whatever the id holds."""
+    name = re.sub(r"\W+", "_", sample_id).encode()[-80:].decode(errors="ignore")
+    return f"{number:04}_{name}.png"
 
 
 def remove(path: Path) -> None:

@@ -14,7 +14,7 @@ from tfbach.config import Settings
 from tfbach.extraction.engine import keras_engine
 from tfbach.extraction.extract import extract
 from tfbach.imaging.images import read_image
-from tfbach.models.encoders.catalogue import build_encoder
+from tfbach.models.encoders.building import build_encoder
 from tfbach.models.graph import build_head
 from tfbach.training.fitting import compile_model
 

@@ -13,7 +13,7 @@ import tensorflow as tf
 import tfbach
 from tfbach.config import Settings
 from tfbach.extraction.pipelines import pipeline
-from tfbach.models.encoders.catalogue import build_encoder
+from tfbach.models.encoders.building import build_encoder
 from tfbach.models.encoders.response_norm import ResponseNorm
 from tfbach.models.patch_input import PatchInput
 from tfbach.models.scan import Scan

@@ -41,7 +41,8 @@ def test_the_regions_of_a_real_slide_are_predicted(predictor, shared):
     [
         ("model.keras", lambda data: data[:-1], "damaged or from another run"),
         ("run.json", lambda data: data[:20], "missing or damaged"),
-        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade tfbach"),
+        ("run.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "Upgrade tfbach"),
+        ("review.npz", lambda data: data[:-1], "damaged or from another run"),
     ],
 )
 def test_a_damaged_or_newer_run_is_refused(run, tmp_path, name, damage, message):

@@ -18,7 +18,7 @@ def probabilities(table):
 def test_a_run_has_its_files_and_tests_on_new_patients(run):
     assert sorted(path.name for path in run.folder.iterdir()) == [
         *("config.toml", "history.csv", "metrics.json", "model.keras", "predictions.csv"),
-        *("report.html", "run.json", "splits.csv"),
+        *("report.html", "review.npz", "run.json", "splits.csv"),
     ]
     table, splits = run.predictions, run.splits
     assert list(table) == ["id", "label", "prediction", "p_blue", "p_green", "p_red"]
@@ -150,7 +150,7 @@ def test_the_baseline_fine_tunes_on_the_same_split(run, manifest, quick, tmp_pat
     pd.testing.assert_frame_equal(baseline.splits, run.splits)
     assert (baseline.settings.optimizer, baseline.metrics["accuracy"]) == ("sgdm", 1)
     tuned, frozen = (tfbach.load(each, precision="float32") for each in (baseline, run))
-    assert tuned.engine.key != frozen.engine.key
+    assert tuned.views[0].key != frozen.views[0].key
     paths = [manifest.parent / name for name in baseline.predictions["id"]]
     np.testing.assert_allclose(
         probabilities(tuned.predict(paths).table), probabilities(baseline.predictions), atol=1e-5

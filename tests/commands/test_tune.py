@@ -22,15 +22,15 @@ def options(quick):
 def test_an_interrupted_grid_repeats_nothing_and_leaves_the_winner(
     manifest, options, tmp_path, monkeypatch
 ):
-    out, started, original = tmp_path / "grid", [], search.fit
+    out, started, original = tmp_path / "grid", [], search.learn
 
-    def fit(model, feed, settings, *args, **kwargs):
+    def learn(train, validation, settings, *args, **kwargs):
         started.append((settings.learning_rate, settings.dropout))
         if len(started) == 3:
             raise KeyboardInterrupt
-        return original(model, feed, settings, *args, **kwargs)
+        return original(train, validation, settings, *args, **kwargs)
 
-    monkeypatch.setattr(search, "fit", fit)
+    monkeypatch.setattr(search, "learn", learn)
     with pytest.raises(KeyboardInterrupt):
         tfbach.tune(manifest, out, space=SPACE, **options)
     assert len(pd.read_csv(out / "trials.csv")) == 4
@@ -41,7 +41,7 @@ def test_an_interrupted_grid_repeats_nothing_and_leaves_the_winner(
         tfbach.tune(manifest.parent, out, space=SPACE, **options)
     run = tfbach.tune(manifest, out, space=SPACE, **options)
     assert (len(started), len(set(started)), len(run.trials)) == (7, 6, 12)
-    assert not list(out.rglob("*.npz"))
+    assert not list(out.rglob("trial*.npz"))
 
     best = run.trials.sort_values(["val_accuracy", "val_loss"], ascending=[False, True]).iloc[0]
     assert (run.settings.learning_rate, run.settings.dropout) == (0.05, best["dropout"])
@@ -89,7 +89,7 @@ def test_the_papers_grid_makes_the_papers_table():
 @pytest.mark.parametrize(
     ("space", "message"),
     [
-        ({"encoder": ["resnet50"]}, "cannot vary 'encoder'"),
+        ({"seed": [1, 2]}, "cannot vary 'seed'"),
         ({"dropout": [1.5]}, "dropout cannot be 1.5"),
         ({"dropout": []}, "one or more values"),
         ({"l2": {"min": 0, "max": 1, "log": True}}, "rising range"),

@@ -10,17 +10,19 @@ import tfbach
 from tests import tiny
 from tfbach.cohort.reading import read_inputs
 from tfbach.config import Settings
-from tfbach.extraction.engine import Engine, keras_engine
+from tfbach.extraction.encoding import Encoding
+from tfbach.extraction.engine import Engine
 from tfbach.extraction.extract import extract
+from tfbach.extraction.views import View
 from tfbach.imaging.patches import read_patches
 from tfbach.imaging.slides import open_slide
-from tfbach.models.encoders.catalogue import build_encoder
+from tfbach.models.encoders.building import build_encoder
 
 
 class MeanColour:
     def __init__(self, key="mean"):
         self.patches = 0
-        self.engine = Engine(self.encode, 3, key)
+        self.views = [View(Engine(lambda: self.encode, 3, key))]
 
     def encode(self, patches):
         self.patches += len(patches)
@@ -37,14 +39,14 @@ def test_features_lie_where_their_patches_do(tmp_path):
     tifffile.imwrite(tmp_path / "deep.tif", pixels.astype(np.uint16) * 257)
     Image.fromarray(pixels[:256, :9]).save(tmp_path / "sliver.png")
     samples = samples_of(tmp_path / "sliver.png", tmp_path / "deep.tif")
-    (_, sliver), (_, deep) = extract(samples, None, MeanColour().engine, tmp_path)[0]
+    (_, sliver), (_, deep) = extract(samples, None, MeanColour().views, tmp_path)[0]
     np.testing.assert_array_equal(deep.read().reshape(deep.shape), colours)
     np.testing.assert_array_equal(sliver.read(), colours[0, :1])
 
 
 def test_regions_stream_the_patches_of_their_grids(slides, tmp_path):
     samples = samples_of(slides)[:5]
-    grids, problems = extract(samples, 0.25, MeanColour().engine, tmp_path)
+    grids, problems = extract(samples, 0.25, MeanColour().views, tmp_path)
     assert not problems
     for sample, grid in grids:
         with open_slide(sample.path) as slide:
@@ -58,8 +60,8 @@ def test_only_what_is_new_or_damaged_is_encoded_again(tmp_path):
 
     def encoded(scale=0.5, key="mean"):
         counter = MeanColour(key)
-        ((_, grid),), _ = extract(samples_of(path, mpp=0.5), scale, counter.engine, tmp_path)
-        return counter.patches, grid
+        ((_, grid),), _ = extract(samples_of(path, mpp=0.5), scale, counter.views, tmp_path)
+        return counter.patches, grid.parts[0][1]
 
     count, grid = encoded()
     features = grid.read()
@@ -74,14 +76,18 @@ def test_only_what_is_new_or_damaged_is_encoded_again(tmp_path):
     assert encoded()[0] == 6
 
 
-def test_the_key_covers_weights_precision_and_resizing(quick):
-    encoder = build_encoder(Settings(encoder="tiny"))
-    keys = [keras_engine(encoder, precision).key for precision in ("float32", "bfloat16")]
-    encoder.set_weights([weight + 1 for weight in encoder.get_weights()])
-    bilinear = build_encoder(Settings(encoder="tiny", resize="bilinear"))
-    keys += [keras_engine(each, "float32").key for each in (encoder, bilinear)]
-    assert len(set(keys)) == 4
-    assert keras_engine(build_encoder(Settings(encoder="tiny")), "float32").key == keys[0]
+def test_the_key_covers_all_that_decides_features(quick):
+    def key(encoder=None, **changes):
+        return Encoding(Settings(**quick | changes), encoder).views(copies=True)[-1].key
+
+    changed = build_encoder(Settings(**quick))
+    changed.set_weights([weight + 1 for weight in changed.get_weights()])
+    others = [
+        *({"precision": "bfloat16"}, {"resize": "bilinear"}, {"engine": "openvino"}),
+        *({"stain": "macenko"}, {"orientations": 2}, {"stain_copies": 1}),
+    ]
+    assert len({key(), key(changed), *(key(**each) for each in others)}) == 8
+    assert key() == key(units=3)
 
 
 def test_a_failure_spoils_no_neighbour(tmp_path):
@@ -91,8 +97,8 @@ def test_a_failure_spoils_no_neighbour(tmp_path):
     paths[1].write_bytes(paths[1].read_bytes()[:2000])
     samples = list(samples_of(*paths))
     samples.append(replace(samples[0], id="huge", mpp=20.0))
-    grids, problems = extract(samples, 0.5, MeanColour().engine, tmp_path / "cache")
-    assert [sample.path for sample, grid in grids if grid.is_intact()] == paths[::2]
+    grids, problems = extract(samples, 0.5, MeanColour().views, tmp_path / "cache")
+    assert [sample.path for sample, grid in grids if grid.parts[0][1].is_intact()] == paths[::2]
     assert [problem.path for problem in problems] == [str(paths[1]), "huge"]
     assert len([path for path in (tmp_path / "cache").rglob("*") if path.is_file()]) == 2
 

@@ -15,6 +15,7 @@ import tifffile
 
 import tfbach
 from tests import tiny
+from tfbach.commands.predict import card_of
 from tfbach.inference import server
 
 
@@ -66,6 +67,7 @@ def test_tiffs_and_regions_go_in_chunks_and_agree(stand_in, run, predictor, slid
     np.testing.assert_allclose(
         remote.table.filter(like="p_"), local.table.filter(like="p_"), atol=1e-4
     )
+    assert remote.table["review"].tolist() == local.table["review"].tolist()
     assert max(size for name, size in stand_in.requests if name == "encode") == 16
 
 
@@ -76,7 +78,8 @@ def test_faults_are_explained(stand_in, run, monkeypatch):
     with pytest.raises(tfbach.TfbachError, match="not a server's address"):
         tfbach.load(run, server="127.0.0.1:8501")
     with pytest.raises(tfbach.TfbachError, match="serves another model"):
-        server.server_predictor(stand_in.url, ["a", "b", "c"], 0.5, 12).predict(image)
+        other = card_of(run).model_copy(update={"classes": ["a", "b", "c"]})
+        server.server_predictor(stand_in.url, other).predict(image)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as stopped:
         pass
     with pytest.raises(tfbach.TfbachError, match="cannot be reached"):

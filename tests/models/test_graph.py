@@ -5,8 +5,7 @@ import tensorflow as tf
 
 import tfbach
 from tfbach.config import Settings
-from tfbach.models.encoders import published
-from tfbach.models.encoders.catalogue import build_encoder
+from tfbach.models.encoders.building import build_encoder
 from tfbach.models.graph import set_encoder_precision
 from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.pooling import MajorityVote
@@ -16,7 +15,7 @@ from tfbach.models.time_distributed import RaggedTimeDistributed
 @pytest.fixture(scope="module")
 def patches():
     coarse = np.random.default_rng(0).uniform(0, 255, (24, 2, 2, 3))
-    return tf.RaggedTensor.from_row_lengths(tf.image.resize(coarse, (224, 224)), [1, 20, 3])
+    return tf.RaggedTensor.from_row_lengths(tf.image.resize(coarse, (224, 224)), [2, 18, 4])
 
 
 def test_the_default_model_is_table_1():
@@ -34,7 +33,9 @@ def test_the_default_model_is_table_1():
 
 
 @pytest.mark.parametrize(
-    "options", [{"join": "product"}, {"head": "lstm"}, {"head": "mean"}, {"backward": "last"}]
+    "options",
+    [{"join": "product"}, {"backward": "last"}, {"encoder": "tiny,tinier", "stain": "macenko"}]
+    + [{"head": name} for name in ("lstm", "mean", "linear", "attention", "fourway")],
 )
 def test_every_head_fits_predicts_and_reloads_on_ragged_data(options, quick, patches, tmp_path):
     model = tfbach.build_model(3, **quick | options)
@@ -122,13 +123,3 @@ def test_inception_v3_is_prepared_as_keras_applications_does():
     expected = keras.applications.inception_v3.preprocess_input(photo.copy())
     np.testing.assert_allclose(encoder.get_layer("resize")(photo), expected, atol=1e-6)
     assert encoder.output.shape == (None, 2048)
-
-
-def test_the_hubs_densenet_is_padded_as_timm_pads_it(tmp_path, monkeypatch):
-    (tmp_path / "config.json").write_text('{"architecture": "densenet121", "pretrained_cfg": {}}')
-    monkeypatch.setattr(published, "snapshot", lambda repository: tmp_path)
-    patches = keras.Input((64, 64, 3))
-    network = keras.Model(patches, published.from_hub("any", patches, pretrained=False)).layers[-1]
-    pads = [each.padding for each in network.layers if isinstance(each, keras.layers.ZeroPadding2D)]
-    assert pads == [((3, 3), (3, 3)), ((1, 1), (1, 1))]
-    assert network.output.shape == (None, 2, 2, 1024)

@@ -17,7 +17,7 @@ from tfbach.training.fitting import compile_model, fit, stopping_point
 @pytest.fixture(scope="module")
 def overfitting(manifest, quick):
     """Makes a head and its data, with validation labels that training soon contradicts."""
-    study = tfbach.hypermodel(manifest, **quick).study
+    study = tfbach.hypermodel(manifest, {"scan": [2]}, **quick).study
     settings = study.plan.settings.replace(epochs=8, window=4, batch_size=8)
     fold = study.plan.split.folds[0]
     validation = study.examples(fold.validation)

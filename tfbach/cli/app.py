@@ -18,13 +18,14 @@ app = typer.Typer(
     "Research software, not a medical device.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    add_completion=False,
 )
+
+INTERRUPTED = 130
 
 Data = Annotated[Path, Argument(help="A folder of class folders or of slides, or a manifest.")]
 RunOut = Annotated[Path, Option(help="The run's folder. An unfinished run in it goes on.")]
 RunIn = Annotated[Path, Argument(help="A run's folder.")]
-_TRAINING = ("Input", "Features", "Compute", "Model", "Training")
+_TRAINING = ("Input", "Features", "Compute", "Model", "Training", "Cluster")
 
 
 @app.command()
@@ -60,7 +61,7 @@ def inspect(
 
 
 @app.command()
-@with_settings("Input", "Features", "Compute")
+@with_settings("Input", "Features", "Compute", "Cluster", "seed", "split")
 def features(
     data: Data,
     out: Annotated[Path | None, Option(help="A new HDF5 file for the features.")] = None,
@@ -103,11 +104,14 @@ def tune(
 ) -> None:
     """Search settings with keras-tuner, and test the winner."""
     run = tfbach.tune(data, out, space=space, search=search, trials=trials, **options)
-    echo(f"Validation accuracy, %:\n{run.trials_table.to_string(index=False)}\n\n{run}")
+    if run is None:
+        output.say("This worker has finished. The chief writes the run.")
+    else:
+        echo(f"Validation accuracy, %:\n{run.trials_table.to_string(index=False)}\n\n{run}")
 
 
 @app.command()
-@with_settings("Input", "Features", "Compute", "Training")
+@with_settings("Input", "encoder", "tokens", "scale", "resize", "stain", "precision", "Training")
 def baseline(data: Data, out: RunOut, **options: Any) -> None:
     """Fine-tune a patch classifier with majority vote.
 
@@ -136,6 +140,9 @@ def predict(
     run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
     inputs: Annotated[list[str], Argument(help="Images, annotated slides, folders, manifests.")],
     out: Annotated[Path | None, Option(help="A new CSV file.", show_default="stdout")] = None,
+    explain: Annotated[
+        Path | None, Option(metavar="DIR", help="A new folder for each patch's contribution.")
+    ] = None,
     server: Annotated[str | None, Option(metavar="URL", help="Compute on TF Serving.")] = None,
     **options: Any,
 ) -> None:
@@ -143,11 +150,27 @@ def predict(
     from tfbach.tables import to_csv
 
     # Keras imports these if it can, for features that are not used here. That takes a second.
-    sys.modules.update(dict.fromkeys(["sklearn", "matplotlib"]))  # type: ignore[arg-type]
-    predictions = tfbach.predict(run, inputs, out, server=server, **options)
+    unused = ["sklearn"] if explain else ["sklearn", "matplotlib"]
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    predictions = tfbach.predict(run, inputs, out, explain=explain, server=server, **options)
     if out is None:
         echo(to_csv(predictions.table, line_end="\n"), nl=False)
     output.finish(predictions.problems, predictions.notes)
+
+
+@app.command("map")
+@with_settings("mpp", "Compute")
+def map_slide(
+    run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
+    slide: Annotated[Path, Argument(help="A slide. It needs no annotations.")],
+    out: Annotated[Path, Option(help="The map's folder. An unfinished map in it goes on.")],
+    side: Annotated[
+        int | None, Option(help="Patches on a window's side.", show_default="as in training")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Classify all the tissue on a slide."""
+    echo(tfbach.map(run, slide, out, side=side, **options))
 
 
 @app.command()
@@ -171,8 +194,37 @@ def export(
     )
 
 
+@app.command()
+@with_settings("encoder")
+def doctor(**options: Any) -> None:
+    """Check the versions, device, precision, weights and cache."""
+    checkup = tfbach.doctor(**options)
+    echo(checkup)
+    raise typer.Exit(0 if checkup.healthy else 1)
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Remove all but downloaded weights.")] = False,
+) -> None:
+    """Show what the cache holds, or clear it."""
+    echo(tfbach.cache(clear=clear))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        echo(version("tfbach"))
+        raise typer.Exit
+
+
 @app.callback()
-def _before_any_command() -> None:
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
     output.quieten()
 
 
@@ -180,6 +232,13 @@ def main() -> None:
     """Runs the command line. Exits with 0, 1 if inputs failed, or 2 for a wrong call."""
     try:
         app(prog_name="tfbach")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            output.say("Interrupted. Give the same command again to go on.")
+        raise
+    except MemoryError:
+        output.say("Error: out of memory. Free some, or choose a smaller --batch-size or --units.")
+        sys.exit(1)
     except TfbachError as error:
         output.say(f"Error: {error}")
         sys.exit(error.status)

@@ -55,26 +55,27 @@ class Sample:
         """The id of the image, or of the region's slide."""
         return self.id if self.region is None else self.id.removesuffix(f"#{self.region.id}")
 
-    def zoom(self, scale: float | None) -> float:
-        """Returns the pixels at the model's scale for each pixel of the file."""
-        return shapes.zoom(self.mpp, scale)
+    def zoom(self, scale: float | None, downsample: int = 1) -> float:
+        """Returns the pixels at a multiple of the model's scale for each pixel of the file."""
+        return shapes.zoom(self.mpp, scale) / downsample
 
-    def grid(self, scale: float | None) -> tuple[int, int]:
-        """Returns the rows and columns of patches at the model's scale. Reads no pixels."""
+    def grid(self, scale: float | None, downsample: int = 1) -> tuple[int, int]:
+        """Returns the rows and columns of patches at that scale. Reads no pixels."""
+        zoom = self.zoom(scale, downsample)
         if self.region is None:
-            return shapes.grid_shape(shapes.scaled_size(self.size, self.zoom(scale)))
+            return shapes.grid_shape(shapes.scaled_size(self.size, zoom))
         from tfbach.imaging.regions import region_grid
 
-        return region_grid(self.region, self.zoom(scale))
+        return region_grid(self.region, zoom)
 
-    def thumbnail(self, max_side: int) -> np.ndarray:
-        """Returns a small RGB picture of the image, or of the region set upright."""
+    def thumbnail(self, max_side: int, zoom: float = 1.0) -> np.ndarray:
+        """Returns a small RGB picture of the image, or of the crop that a region has at `zoom`."""
         if self.region is not None:
             from tfbach.imaging.patches import region_picture
             from tfbach.imaging.slides import open_slide
 
             with open_slide(self.path) as slide:
-                return region_picture(slide, self.region, 1.0, max_side)
+                return region_picture(slide, self.region, zoom, max_side)
         import numpy as np
         from PIL import Image
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from tfbach.cohort.splits import holdout
 from tfbach.config import Settings, stated
-from tfbach.runs.folder import claim
+from tfbach.errors import wrong_call
 from tfbach.runs.run import Run
 from tfbach.training.plan import make_plan
-from tfbach.training.tracking import Tracker
 
 _PAPER = {"encoder": "resnet50", "optimizer": "sgdm", "patience": 0}
+_FROZEN_ONLY = ("downsamples", "orientations", "stain_copies", "engine", "scheduler")
 
 
 def baseline(data: str | Path, out: str | Path, **options: Any) -> Run:
@@ -26,16 +26,13 @@ def baseline(data: str | Path, out: str | Path, **options: Any) -> Run:
             one sample gives in an epoch.
     """
     settings = Settings.checked(_PAPER | stated(**options) | {"head": "vote"})
+    if views := [
+        name for name in _FROZEN_ONLY if getattr(settings, name) != getattr(Settings(), name)
+    ]:
+        raise wrong_call(f"`baseline` trains its encoder on plain patches. Drop {views[0]}.")
     plan = make_plan("baseline", data, out, settings, holdout)
 
     from tfbach.training.fine_tuning import fine_tune
-    from tfbach.training.outcome import write_run
-    from tfbach.training.study import with_precision
+    from tfbach.training.finishing import carry_out
 
-    plan = with_precision(plan)
-    with claim(plan.out, plan.job()) as work:
-        model, outcome = fine_tune(plan, work)
-        write_run(plan, model, [outcome])
-    run = Run(plan.out)
-    Tracker(plan.out).log_run(run)
-    return run
+    return carry_out(plan, lambda plan, work, _: fine_tune(plan, work))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, groupby
 from math import ceil
 from operator import itemgetter
@@ -15,7 +15,7 @@ from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits import Fold, holdout
 from tfbach.config import resolve
 from tfbach.errors import refuse
-from tfbach.imaging.shapes import PATCH
+from tfbach.imaging.shapes import PATCH, covering
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -42,7 +42,8 @@ def dataset(
         cohort: From `tfbach.inspect`. It gives the classes and the default scale.
         samples: Some of its samples. By default, all.
         shuffle: Take them in a new order in each epoch.
-        **options: Settings, of which `batch_size`, `scan`, `scale` and `seed` matter here.
+        **options: Settings, of which `batch_size`, `scan`, `head`, `scale`, `downsamples` and
+            `seed` matter here. Several downsamples give a tuple of batches.
     """
     import tensorflow as tf
 
@@ -57,13 +58,21 @@ def dataset(
     size = settings.batch_size
     labels = {name: number for number, name in enumerate(cohort.classes)}
 
-    def batch(group: Sequence[Sample]) -> tuple[tf.RaggedTensor, list[int]]:
-        grids = groupby(readable_patches(group, scale), itemgetter(0))
-        sequences = [
-            np.stack([patch for _, patch in items])[scan.order(*group[n].grid(scale))]
-            for n, items in grids
-        ]
-        return ragged(sequences), [labels.get(sample.label or "", -1) for sample in group]
+    def at_scale(group: Sequence[Sample], factor: int) -> tf.RaggedTensor:
+        sequences = []
+        for n, items in groupby(readable_patches(group, scale, None, factor), itemgetter(0)):
+            fine, own = (group[n].grid(scale, each) for each in (settings.factors[0], factor))
+            patches = np.stack([patch for _, patch in items])
+            sequences.append(patches[covering(scan.order(*fine), fine, own)])
+        return ragged(sequences)
+
+    def batch(group: Sequence[Sample]) -> tuple[Any, list[int]]:
+        patches = per_scale(lambda factor: at_scale(group, factor))
+        return patches, [labels.get(sample.label or "", -1) for sample in group]
+
+    def per_scale(make: Callable[[int], Any]) -> Any:
+        made = tuple(map(make, settings.factors))
+        return made if len(made) > 1 else made[0]
 
     def batches() -> Iterator[tuple[tf.RaggedTensor, list[int]]]:
         rng = np.random.default_rng([settings.seed, next(epochs)])
@@ -71,4 +80,4 @@ def dataset(
         return (batch(order[start : start + size]) for start in range(0, len(order), size))
 
     spec = tf.RaggedTensorSpec([None, None, PATCH, PATCH, 3], tf.uint8, ragged_rank=1)
-    return pipeline(batches, spec, ceil(len(chosen) / size))
+    return pipeline(batches, per_scale(lambda _: spec), ceil(len(chosen) / size))

@@ -1,5 +1,6 @@
 """`download`."""
 
+import os
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,8 @@ def download(what: str, out: str | Path | None = None, **options: Any) -> Path:
         raise wrong_call("Weights go to the cache. Drop --out, or move it with TFBACH_CACHE.")
     from tfbach.models.encoders.catalogue import fetch_weights
 
-    return fetch_weights(settings.encoder)
+    places = [fetch_weights(name) for name in settings.encoders]
+    return Path(os.path.commonpath([place.absolute() for place in places]))
 
 
 def _bach(out: Path) -> Path:

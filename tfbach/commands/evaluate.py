@@ -32,12 +32,13 @@ def evaluate(run: str | Path | Run, data: str | Path, out: str | Path, **options
         run: A run's folder.
         data: A folder of class folders, a folder of annotated slides, or a manifest.
         out: A new folder for the results.
-        **options: Settings of the input, and `precision`. The run's `label_map` and
+        **options: Settings of the input, `engine` and `precision`. The run's `label_map` and
             `patient_pattern` apply unless others are given.
     """
     run, out = Run.open(run), Path(out)
     check_free(out)
-    cohort, settings = _read_as_trained(run, data, stated(**options))
+    given = stated(**options)
+    cohort, settings = _read_as_trained(run, data, given)
     samples, notes = _testable(run, cohort)
 
     from tfbach.evaluation.metrics import compute_metrics
@@ -45,15 +46,17 @@ def evaluate(run: str | Path | Run, data: str | Path, out: str | Path, **options
 
     job = {"run": run.record.model_sha256, "its data": cohort.fingerprint()}
     with claim(out, job):
-        predictor = run_predictor(run, settings.precision)
-        samples, probabilities, problems = predictor.score(samples)
+        predictor = run_predictor(run, settings.precision, given.get("engine"))
+        samples, _, answers, problems = predictor.score(samples)
         problems = [*cohort.failures(), *problems]
         if not samples:
             refuse(problems, "No sample can be read")
         units = resampling_units(samples, grouping_of(samples, Settings(), runs=1))
-        scored = scored_table(samples, probabilities, run.classes, units, settings.scale)
+        scored = scored_table(samples, answers, run.classes, units, settings.scale)
+        if predictor.reviewer:
+            scored["least"] = predictor.reviewer.least
         seen = _from_seen_patients(run, samples)
-        notes += predictor.scale_notes({sample.id: sample.mpp for sample in samples})
+        notes += predictor.notes({sample.id: sample.mpp for sample in samples})
         if problems:
             notes.append(f"Not scored, as they cannot be read: {some(p.path for p in problems)}.")
         facts: dict[str, Any] = {

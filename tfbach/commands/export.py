@@ -1,13 +1,19 @@
 """`export`."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from tfbach.deployment.card import model_card
+from tfbach import progress
 from tfbach.deployment.versions import Export, check_destination, publish
 from tfbach.errors import wrong_call
+from tfbach.runs.card import model_card
 from tfbach.runs.run import Run
+
+if TYPE_CHECKING:
+    from tfbach.deployment.source import Source
 
 
 def export(
@@ -40,25 +46,38 @@ def export(
         raise wrong_call("--quantize is for litert; --precision and --register are for savedmodel.")
     check_destination(out, litert)
 
-    from tfbach.runs.model_file import load_run_model
+    from tfbach.deployment.source import Source
+    from tfbach.models.encoders.catalogue import licences
+    from tfbach.runs.model_file import load_reviewer, load_run_model
 
     settings = run.settings.replace(precision=precision)
-    source = (load_run_model(run, precision), run.classes, settings)
-    if litert:
-        from tfbach.deployment.litert import write_litert
+    limits = licences(settings.encoders)
+    if settings.engine == "openvino-int8":
+        limits.append("The run's figures are from its 8-bit encoder. This has the original one.")
+    with progress.task("Exporting", 0):
+        source = Source(load_run_model(run, precision), run.classes, settings, load_reviewer(run))
+        if litert:
+            return _litert(run, out, source, limits, quantize)
+        done = _saved_model(run, out, source, limits)
+    if register:
+        from tfbach.deployment import registry
 
-        limit = "The caller cuts 256 × 256 patches, padding symmetrically at the right and bottom."
-        card = model_card(run, "int8" if quantize else precision, [limit])
-        return publish(out, card, lambda folder: write_litert(folder, *source, quantize))
+        return replace(done, registered=registry.register(done.folder, register, run.folder))
+    return done
 
-    from tfbach.deployment import registry
+
+def _litert(run: Run, out: Path, source: Source, limits: list[str], quantize: bool) -> Export:
+    from tfbach.deployment.litert import write_litert
+
+    limit = "The caller cuts 256 × 256 patches, padding symmetrically at the right and bottom."
+    card = model_card(run, "int8" if quantize else "float32", [limit, *limits])
+    return publish(out, card, lambda folder: write_litert(folder, source, card, quantize))
+
+
+def _saved_model(run: Run, out: Path, source: Source, limits: list[str]) -> Export:
     from tfbach.deployment.saved_model import write_saved_model
     from tfbach.deployment.signatures import MAX_SERVED_PIXELS
 
     limit = f"Files must be PNG or JPEG, with at most {MAX_SERVED_PIXELS:,} pixels."
-    done = publish(
-        out, model_card(run, precision, [limit]), lambda f: write_saved_model(f, *source)
-    )
-    if register:
-        return replace(done, registered=registry.register(done.folder, register, run.folder))
-    return done
+    card = model_card(run, source.settings.precision, [limit, *limits])
+    return publish(out, card, lambda folder: write_saved_model(folder, source))

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.reading import read_cohort
-from tfbach.config import resolve
-from tfbach.errors import wrong_call
+from tfbach.cohort.sample import Sample
+from tfbach.cohort.splits import holdout
+from tfbach.config import Settings, resolve
+from tfbach.errors import TfbachError, refuse
+from tfbach.files import check_new
 
 if TYPE_CHECKING:
     from tfbach.extraction.features import Features
@@ -22,22 +27,28 @@ def features(data: str | Path, out: str | Path | None = None, **options: Any) ->
         **options: Settings, a `config` file and a `preset`.
     """
     settings = resolve(**options)
-    if out is not None and Path(out).exists():
-        raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another --out.")
+    check_new(out)
     cohort = read_cohort(data, settings)
 
-    from tfbach.extraction.engine import keras_engine
-    from tfbach.extraction.extract import extract
+    from tfbach.extraction.encoding import Encoding
     from tfbach.extraction.features import Features
-    from tfbach.models.encoders.catalogue import build_encoder
-    from tfbach.models.hardware import resolve_precision
+    from tfbach.extraction.spreading import encode_samples
 
-    precision = resolve_precision(settings.precision)
-    settings = settings.replace(scale=cohort.scale(settings.scale), precision=precision)
-    engine = keras_engine(build_encoder(settings), precision)
-    grids, problems = extract(cohort.samples, settings.scale, engine)
+    encoding = Encoding(settings.replace(scale=cohort.scale(settings.scale)))
+    if settings.engine == "openvino-int8":
+        refuse([] if cohort.samples else cohort.problems, "No sample can be read")
+        encoding.calibrate(_training_samples(cohort, settings))
+    grids, problems = encode_samples(cohort.samples, encoding)
     failed = cohort.failures() + problems
-    result = Features(cohort, settings, {s.id: grid for s, grid in grids}, tuple(failed))
+    result = Features(cohort, encoding.settings, {s.id: grid for s, grid in grids}, tuple(failed))
     if out is not None:
         result.save(Path(out))
     return result
+
+
+def _training_samples(cohort: Cohort, settings: Settings) -> Sequence[Sample]:
+    """Those on which `train` would calibrate an 8-bit encoder, so that it finds these features."""
+    try:
+        return holdout(cohort.samples, settings).folds[0].train
+    except TfbachError:
+        return [sample for sample in cohort.samples if sample.part != "test"] or cohort.samples

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from tfbach.cohort.reading import read_cohort
 from tfbach.cohort.sample import Sample
 from tfbach.config import resolve
 from tfbach.errors import Problem, TfbachError
-from tfbach.files import aside
+from tfbach.files import aside, picture_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,15 +67,14 @@ def _write_previews(cohort: Cohort, folder: Path, options: dict[str, Any]) -> li
 
     check_free(folder, "--preview")
     problems = []
-    with progress.task("Drawing previews", len(cohort.samples)) as advance:
+    with aside(folder) as partial, progress.task("Drawing", len(cohort.samples)) as advance:
+        partial.mkdir()
         for number, sample in enumerate(cohort.samples, start=1):
             try:
                 figure = preview(sample, **options)
             except TfbachError as error:
                 problems.append(Problem(sample.id, str(error)))
             else:
-                name = re.sub(r"\W+", "_", sample.id)[-80:]
-                with aside(folder / f"{number:04}_{name}.png") as partial:
-                    figure.savefig(partial)
+                figure.savefig(partial / picture_name(number, sample.id))
             advance(1)
     return problems

@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfbach.config import Settings, resolve
+from tfbach.config import Settings, resolve, stated
 from tfbach.errors import wrong_call
+from tfbach.files import check_new
+from tfbach.runs.card import model_card
 from tfbach.runs.exports import find_export, read_card
+from tfbach.runs.record import ModelCard
 from tfbach.runs.run import Run
 from tfbach.tables import write_csv
 
@@ -17,33 +20,44 @@ if TYPE_CHECKING:
     from tfbach.inference.predictor import Input, Predictor
 
 
-def load(run: str | Path | Run, *, precision: str = "auto", server: str | None = None) -> Predictor:
+def card_of(run: str | Path | Run) -> ModelCard:
+    """Returns the model card of a run or an export, without loading its model."""
+    export = find_export(Path(run))
+    return read_card(export) if export else model_card(Run.open(run), "float32")
+
+
+def load(
+    run: str | Path | Run,
+    *,
+    precision: str = "auto",
+    engine: str | None = None,
+    server: str | None = None,
+) -> Predictor:
     """Returns a model whose `predict` takes paths or arrays.
 
     Args:
         run: A run's folder, an export's folder, or one version in it.
         precision: For a run: "auto", "float32" or "bfloat16". An export has its own.
+        engine: For a run: what runs the encoder. By default, what did in training.
         server: The address of a TF Serving model that was exported from `run`, to compute there.
     """
-    precision = Settings.checked({"precision": precision}).precision
+    resolve(precision=precision, engine=engine)
     export = find_export(Path(run))
-    if export:
-        card = read_card(export)
-        classes, scale, width = card.classes, card.scale, card.width
-    else:
-        run = Run.open(run)
-        classes, scale, width = run.classes, run.settings.scale, run.record.width
+    if (export or server) and engine not in (None, "keras"):
+        raise wrong_call("An export has its own engine. Give the run, or drop --engine.")
     if server:
+        card = card_of(run)
         from tfbach.inference.server import server_predictor
 
-        return server_predictor(server, classes, scale, width)
+        return server_predictor(server, card)
     if export:
         from tfbach.inference.exported import export_predictor
 
         return export_predictor(export)
+    run = Run.open(run)
     from tfbach.inference.predictor import run_predictor
 
-    return run_predictor(Run.open(run), precision)
+    return run_predictor(run, precision, engine)
 
 
 def predict(
@@ -51,6 +65,7 @@ def predict(
     inputs: Input | Iterable[Input],
     out: str | Path | None = None,
     *,
+    explain: str | Path | None = None,
     server: str | None = None,
     **options: Any,
 ) -> Predictions:
@@ -60,14 +75,15 @@ def predict(
         run: A run's folder, or an export's.
         inputs: Images, slides beside their annotation files, folders and manifests; or arrays.
         out: A new CSV file for the table.
+        explain: A new folder for a picture of each patch's contribution to each answer.
         server: The address of a TF Serving model that was exported from `run`.
-        **options: Settings, of which `mpp` and `precision` matter here.
+        **options: Settings, of which `mpp`, `engine` and `precision` matter here.
     """
-    settings = resolve(**options)
-    if out is not None and Path(out).exists():
-        raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another --out.")
-    predictor = load(run, precision=settings.precision, server=server)
-    predictions = predictor.predict(inputs, **options)
+    given = stated(**options)
+    settings = Settings.checked(given)
+    check_new(out)
+    predictor = load(run, precision=settings.precision, engine=given.get("engine"), server=server)
+    predictions = predictor.predict(inputs, explain=explain, **options)
     if out is not None and len(predictions):
         write_csv(predictions.table, Path(out))
     return predictions

@@ -6,10 +6,8 @@ from typing import Any
 
 from tfbach.cohort.splits import cross_validation, holdout
 from tfbach.config import resolve
-from tfbach.runs.folder import claim
 from tfbach.runs.run import Run
 from tfbach.training.plan import Plan, make_plan
-from tfbach.training.tracking import Tracker
 
 
 def train(data: str | Path, out: str | Path, *, final: bool = False, **options: Any) -> Run:
@@ -38,13 +36,8 @@ def crossval(data: str | Path, out: str | Path, **options: Any) -> Run:
 
 
 def _carry_out(plan: Plan) -> Run:
+    from tfbach.training.finishing import carry_out
     from tfbach.training.folds import train_folds
-    from tfbach.training.outcome import write_run
-    from tfbach.training.study import encode_plan, with_precision
+    from tfbach.training.study import encode_plan
 
-    plan = with_precision(plan)
-    with claim(plan.out, plan.job()) as work:
-        write_run(plan, *train_folds(encode_plan(plan), work))
-    run = Run(plan.out)
-    Tracker(plan.out).log_run(run)
-    return run
+    return carry_out(plan, lambda plan, work, _: train_folds(encode_plan(plan), work))

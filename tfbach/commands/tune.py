@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from tfbach.cohort.splits import holdout
 from tfbach.config import resolve
 from tfbach.errors import wrong_call
-from tfbach.runs.folder import TRACKING, claim
-from tfbach.runs.run import TRIALS, TRIALS_TABLE, Run
-from tfbach.tables import write_csv
-from tfbach.training.plan import make_plan
+from tfbach.runs.folder import TRACKING, UNFINISHED
+from tfbach.runs.run import Run
+from tfbach.training import roles
+from tfbach.training.plan import Plan, make_plan
 from tfbach.training.space import Space, read_space
 from tfbach.training.tracking import Tracker
-from tfbach.training.trials import paper_table, trials_frame
 
 if TYPE_CHECKING:
     from tfbach.training.hypermodel import HyperModel
@@ -33,8 +32,10 @@ def tune(
     search: Algorithm = "grid",
     trials: int | None = None,
     **options: Any,
-) -> Run:
+) -> Run | None:
     """Ranks settings on validation data, and leaves the winner, tested once, as an ordinary run.
+
+    Under keras-tuner's environment variables it is a chief or a worker. A worker returns None.
 
     Args:
         data: A folder of class folders, a folder of annotated slides, or a manifest.
@@ -52,36 +53,25 @@ def tune(
     if trials is not None and (trials < 1 or search == "hyperband"):
         raise wrong_call("--trials must be 1 or more, and Hyperband's budget is set by --epochs.")
     varied = _space(space, options)
-    plan = make_plan("tune", data, out, resolve(**options), holdout)
+    settings, is_worker = resolve(**options), roles.role() == "worker"
+    plan = make_plan("tune", data, None if is_worker else out, settings, holdout)
+    job = {"its space": repr(varied), "search": search, "trials": trials}
 
-    from tfbach.models.graph import assemble
-    from tfbach.training.folds import restored_head, tested
-    from tfbach.training.outcome import write_run
+    from tfbach.training.finishing import carry_out
     from tfbach.training.search import Search
-    from tfbach.training.study import encode_plan, with_precision
 
-    plan = with_precision(plan)
-    job = plan.job() | {"its space": repr(varied), "search": search, "trials": trials}
-    with claim(plan.out, job) as work:
-        study, tracker = encode_plan(plan), Tracker(plan.out, work / TRACKING)
+    def searched(plan: Plan, work: Path, tracker: Tracker) -> Search:
+        searching = Search(plan, varied, work, tracker)
         tracker.open()
-        searching = Search(study, varied, work, tracker)
-        winner, fitted = searching.run(search, trials)
-        write_csv(trials_frame(searching.trials), plan.out / TRIALS)
-        table = paper_table(searching.trials, list(searching.hypermodel.space))
-        write_csv(table, plan.out / TRIALS_TABLE)
-        plan = replace(plan, settings=plan.settings.replace(**winner.values))
-        head = restored_head(study, plan.settings, fitted)
-        outcome = tested(study, plan.split.folds[0], head, fitted, plan.settings)
-        chosen = ", ".join(f"{name} {value}" for name, value in winner.values.items())
-        note = (
-            f"The best of {len(searching.trials)} results on validation data ({chosen}). No other "
-            "was scored on the test part."
-        )
-        write_run(plan, assemble(study.encoder, [head]), [outcome], [note])
-    run = Run(plan.out)
-    tracker.log_run(run)
-    return run
+        searching.run(search, trials)
+        return searching
+
+    if not is_worker:
+        return carry_out(plan, lambda *place: searched(*place).winner(), job)
+    if joined := roles.join_chief(replace(plan, out=Path(out)), job):
+        work = joined.out / UNFINISHED
+        searched(joined, work, Tracker(joined.out, work / TRACKING))
+    return None
 
 
 def hypermodel(data: str | Path, space: SpaceSource = None, **options: Any) -> HyperModel:
@@ -90,9 +80,8 @@ def hypermodel(data: str | Path, space: SpaceSource = None, **options: Any) -> H
     plan = make_plan("tune", data, None, resolve(**options), holdout)
 
     from tfbach.training.hypermodel import HyperModel
-    from tfbach.training.study import encode_plan
 
-    return HyperModel(encode_plan(plan), varied)
+    return HyperModel(plan, varied)
 
 
 def _space(space: SpaceSource, options: Mapping[str, Any]) -> Space:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import keras
 import tensorflow as tf
 
-from tfbach.config import Settings
-from tfbach.imaging.shapes import MPP_RANGE, PATCH, SCALE_TOLERANCE
-from tfbach.models.graph import encoder_of, head_of
+from tfbach.deployment.source import Outputs, Source
+from tfbach.extraction.keras_engine import PATCHES
+from tfbach.imaging.shapes import MPP_RANGE, PATCH, SCALE_TOLERANCE, covering
+from tfbach.models.graph import head_of
 from tfbach.models.image_decoding import decode_image, require, within_limit
 from tfbach.models.scan import Scan
 from tfbach.models.tiling import tile
@@ -15,26 +15,20 @@ from tfbach.models.time_distributed import in_chunks
 
 MAX_SERVED_PIXELS = 64_000_000
 
-Outputs = dict[str, tf.Tensor]
-
 
 class Signatures:
     """The signatures of one model. The encoder and the head are each traced once, and shared."""
 
-    def __init__(self, model: keras.Model, classes: list[str], settings: Settings) -> None:
-        encoder, head = encoder_of(model), head_of(model)
-        self.classes, self.scale, self.scan = classes, settings.scale, Scan.of(settings)
-        self.width = encoder.output.shape[-1]
-        self.encode_pixels = tf.function(
-            lambda patches: encoder(patches, training=False),
-            input_signature=[tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8, "patches")],
-            autograph=False,
-        )
+    def __init__(self, source: Source) -> None:
+        head, settings = head_of(source.model), source.settings
+        self.source, self.scale, self.scan = source, settings.scale, Scan.of(settings)
+        self.width = source.joined_width
+        self.encode_pixels = tf.function(source.encode, [PATCHES], autograph=False)
         self._head = tf.function(
             lambda values, lengths: head(
                 tf.RaggedTensor.from_row_lengths(values, lengths, validate=False), training=False
             ),
-            input_signature=[tf.TensorSpec([None, self.width]), tf.TensorSpec([None], tf.int64)],
+            input_signature=[tf.TensorSpec(head.input.shape[1:]), tf.TensorSpec([None], tf.int64)],
             autograph=False,
         )
 
@@ -88,25 +82,45 @@ class Signatures:
         message = "Expected a row of features for each cell of each grid in grid_shape."
         grid_shape = require(fits & tf.reduce_all(lengths <= total), message, grid_shape)
         starts = tf.cast(tf.cumsum(lengths, exclusive=True), tf.int32)
-        (order,) = _joined(
-            lambda n: (starts[n] + self.scan(grid_shape[n]),), tf.size(lengths), [tf.int32]
-        )
-        probabilities = self._head(tf.gather(features, tf.reshape(order, [-1])), lengths)
-        names = tf.constant(self.classes)
-        return {
-            "probabilities": probabilities,
-            "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
+
+        def classify(values: tf.Tensor, orientation: int) -> tf.Tensor:
+            (order,) = _joined(
+                lambda n: (starts[n] + self.scan(grid_shape[n], orientation=orientation),),
+                tf.size(lengths),
+                [tf.int32],
+            )
+            return self._head(
+                tf.gather(values, tf.reshape(order, [-1])), lengths * self.scan.passes
+            )
+
+        def mean(values: tf.Tensor) -> tf.Tensor:
+            # From the checked shape, so that a wrong one gets its own message.
+            checked = tf.reduce_prod(grid_shape, axis=1)
+            return tf.math.segment_mean(values, tf.repeat(tf.range(tf.size(checked)), checked))
+
+        outputs = self.source.answer(features, classify, mean)
+        names = tf.constant(self.source.classes)
+        return outputs | {
+            "label": tf.gather(names, tf.argmax(outputs["probabilities"], axis=1)),
             # One row for each sample, because TF Serving's row format needs that of every output.
             "classes": tf.tile(names[None], [tf.size(lengths), 1]),
         }
 
     def _from_files(self, files: tf.Tensor, zooms: tf.Tensor) -> Outputs:
-        def grid(n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            image = decode_image(files[n], MAX_SERVED_PIXELS)
-            size = tf.maximum(tf.round(tf.cast(tf.shape(image)[:2], tf.float64) * zooms[n]), 1)
+        def at_scale(image: tf.Tensor, zoom: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            size = tf.maximum(tf.round(tf.cast(tf.shape(image)[:2], tf.float64) * zoom), 1)
             patches = tile(image, tf.cast(within_limit(size, MAX_SERVED_PIXELS, size), tf.int32))
             flat = tf.reshape(patches, [-1, PATCH, PATCH, 3])
             return in_chunks(self.encode_pixels, flat), tf.shape(patches)[:2]
+
+        def grid(n: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            image = decode_image(files[n], MAX_SERVED_PIXELS)
+            (fine, shape), *coarse = (
+                at_scale(image, zooms[n] / factor) for factor in self.source.settings.factors
+            )
+            cells = tf.range(shape[0] * shape[1])
+            repeated = [tf.gather(each, covering(cells, shape, own)) for each, own in coarse]
+            return tf.concat([fine, *repeated], 1), shape
 
         features, shapes = _joined(grid, tf.size(_not_empty(files)), [tf.float32, tf.int32])
         return self.classify(tf.reshape(features, [-1, self.width]), tf.reshape(shapes, [-1, 2]))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tfbach.errors import wrong_call
 from tfbach.files import scratch, writing
-from tfbach.runs.exports import CARD, LITERT_HEAD, find_export, versions
+from tfbach.runs.exports import CARD, LITERT_HEAD, file_hashes, find_export, versions
 from tfbach.runs.record import ModelCard
 
 
@@ -55,6 +55,7 @@ def publish(out: Path, card: ModelCard, write: Callable[[Path], float]) -> Expor
     """Has `write` fill and check a folder, and then gives it the next free number."""
     with writing(out), scratch(out) as partial:
         difference = write(partial)
+        card = card.model_copy(update={"files": file_hashes(partial)})
         card.write(partial / CARD)
         version = out / str(max(versions(out), default=0) + 1)
         partial.rename(version)  # Fails, and replaces nothing, if another export took the number.

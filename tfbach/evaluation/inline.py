@@ -22,10 +22,10 @@ def figure_address(figure: Figure) -> str:
     return _address("image/svg+xml", buffer)
 
 
-def thumbnail_address(pixels: np.ndarray) -> str:
-    """Returns RGB pixels as a JPEG of at most `THUMBNAIL_SIDE` a side."""
+def thumbnail_address(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> str:
+    """Returns RGB pixels as a JPEG of at most `side` either way."""
     image = Image.fromarray(pixels)
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image.thumbnail((side, side))
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return _address("image/jpeg", buffer)

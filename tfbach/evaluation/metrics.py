@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tfbach.errors import TfbachError
+from tfbach.evaluation.confidence import calibration_figures, review_figures
 from tfbach.evaluation.contrasts import carcinoma_classes
 from tfbach.evaluation.predictions import probability_column
 from tfbach.evaluation.scorer import CARCINOMA, OVERALL, Scorer, class_subject
@@ -41,7 +42,8 @@ def compute_metrics(
     Args:
         scored: A prediction table with labels, and with the columns `patient` and `site` ("" if
             unknown), `unit` (what is resampled), `fold`, `repeat` and, optionally,
-            `by_patch_count`. A sample has one row for each repeat. It may be empty.
+            `by_patch_count` and those of `review_figures`. A sample has
+            one row for each repeat. It may be empty.
         classes: The model's classes, in its order.
         seed: Seed of the resampling.
 
@@ -70,6 +72,8 @@ def compute_metrics(
         "by_site": {site: _with_uncertainty(rows, classes, seed) for site, rows in sites},
         "by_patient": _by_patient(scored, classes, seed),
         "by_patch_count": _by_patch_count(scored),
+        "calibration": calibration_figures(scored, classes) if len(scored) else None,
+        "review": review_figures(scored, classes) if "least" in scored else None,
     }
 
 

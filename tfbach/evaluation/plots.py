@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tfbach.evaluation.confidence import accuracy_of_the_rest, confidences
 from tfbach.evaluation.contrasts import Contrast, carcinoma_classes
 from tfbach.evaluation.metrics import confusion_counts
 
@@ -120,6 +123,39 @@ def history_figure(history: pd.DataFrame) -> Figure:
         if name == "accuracy" and sides:
             axes.legend(sides.values(), sides, loc="lower right", fontsize=9, edgecolor="none")
     return figure
+
+
+def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
+    """Draws reliability before and after calibration, and accuracy against the share reviewed."""
+    figure = Figure(figsize=(9.6, 4), layout="tight")
+    reliability, review = figure.subplots(1, 2)
+    reliability.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
+    for when, confidence in confidences(scored, classes).items():
+        bins, colour = confidence.reliability(), _COLOURS[0 if when == "after" else 3]
+        points = bins["confidence"], bins["accuracy"]
+        reliability.plot(*points, color=colour, lw=1.2, label=f"{when.capitalize()} calibration")
+        reliability.scatter(*points, 12 + 300 * bins["n"] / len(scored), colour, clip_on=False)
+    reliability.legend(loc="upper left", fontsize=9, edgecolor="none")
+    reliability.set(xlabel="Probability of the prediction", ylabel="Accuracy")
+
+    rest, kept = accuracy_of_the_rest(scored, classes), scored[~scored["review"]]
+    review.plot(np.arange(len(rest)) / len(rest), rest, color=_COLOURS[0], lw=1.6)
+    if len(kept):
+        flagged = 1 - len(kept) / len(scored), kept["label"].eq(kept["prediction"]).mean()
+        review.plot(*flagged, "o", color=_INK, label="As marked")
+        review.legend(loc="lower left", fontsize=9, edgecolor="none")
+    review.set(xlabel="Share sent to review", ylabel="Accuracy on the rest")
+    for axes in (reliability, review):
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.04))
+        _lighten(axes)
+    return figure
+
+
+def class_colours(count: int) -> list[str]:
+    """Returns a colour for each class."""
+    if count <= len(_COLOURS):
+        return list(_COLOURS[:count])
+    return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0.05, 0.95, count))]
 
 
 def _lighten(axes: Axes) -> None:

@@ -11,7 +11,13 @@ from matplotlib import style
 from tfbach.errors import TfbachError
 from tfbach.evaluation.inline import figure_address, thumbnail_address
 from tfbach.evaluation.mistakes import mistakes
-from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure, short_names
+from tfbach.evaluation.plots import (
+    confidence_figure,
+    confusion_figure,
+    history_figure,
+    roc_figure,
+    short_names,
+)
 from tfbach.evaluation.uncertainty import RESAMPLES
 
 MISTAKES_SHOWN = 8
@@ -123,6 +129,8 @@ def _plots(
             figures["confusion"] = confusion_figure(scored, classes)
         if metrics["auc"] is not None:
             figures["roc"] = roc_figure(scored, classes)
+        if metrics["review"]:
+            figures["confidence"] = confidence_figure(scored, classes)
         if history is not None and len(history):
             figures["history"] = history_figure(history)
         return {name: figure_address(figure) for name, figure in figures.items()}

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -13,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from tfbach.cohort.sample import Sample
-from tfbach.extraction.engine import Engine
+from tfbach.extraction.views import View
 from tfbach.files import aside
 
 # Raised by any change to decoding, warping, tiling or resizing that changes features.
@@ -36,12 +37,12 @@ class FeatureGrid:
     shape: tuple[int, int, int]
 
     @classmethod
-    def of(cls, sample: Sample, scale: float | None, engine: Engine, folder: Path) -> Self:
+    def of(cls, sample: Sample, scale: float | None, view: View, folder: Path) -> Self:
         """Returns the place of a sample's features, which may not have been written yet."""
-        grid = sample.grid(scale)
-        facts = [PREPROCESSING_VERSION, sample.content, sample.zoom(scale), grid, engine.key]
+        zoom, grid = sample.zoom(scale, view.downsample), sample.grid(scale, view.downsample)
+        facts = [PREPROCESSING_VERSION, sample.content, zoom, grid, view.key]
         key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-        return cls(folder / key[:2] / f"{key[2:]}.f32", (*grid, engine.width))
+        return cls(folder / key[:2] / f"{key[2:]}.f32", (*grid, view.engine.width))
 
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
@@ -58,14 +59,19 @@ class FeatureGrid:
             return False
         return checksum == _INTACT and size == prod(self.shape) * _DTYPE.itemsize + _CHECKSUM_BYTES
 
-    def write(self, features: Iterable[np.ndarray]) -> None:
-        """Writes the features as they come. The file appears only once all of them have."""
+    @contextmanager
+    def writer(self) -> Iterator[Callable[[np.ndarray], None]]:
+        """Yields a function that takes features as they come. The file appears at the end."""
         checksum = 0
+
+        def write(features: np.ndarray) -> None:
+            nonlocal checksum
+            data = features.astype(_DTYPE, copy=False).tobytes()
+            checksum = zlib.crc32(data, checksum)
+            file.write(data)
+
         with aside(self.path) as partial_file, partial_file.open("wb") as file:
-            for row in features:
-                data = row.astype(_DTYPE, copy=False).tobytes()
-                checksum = zlib.crc32(data, checksum)
-                file.write(data)
+            yield write
             file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
 
     def read(self, indices: np.ndarray | None = None) -> np.ndarray:

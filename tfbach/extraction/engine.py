@@ -1,47 +1,35 @@
 """An encoder made ready to run on batches of patches."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
-import keras
 import numpy as np
-import tensorflow as tf
 
-from tfbach.imaging.shapes import PATCH
-from tfbach.models.encoders.catalogue import RESIZE
-from tfbach.models.graph import set_encoder_precision
-from tfbach.models.hardware import resolve_precision
+from tfbach.models.time_distributed import CHUNK
+
+Encode = Callable[[np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Engine:
     """Something that turns uint8 patches into features.
 
     Attributes:
-        encode: Maps `(n, 256, 256, 3)` to `(n, width)`.
+        start: Returns `encode`. It is not called as long as the cache has all that is asked for.
         width: Features for each patch.
         key: Equal only for engines that give the same features. None if that cannot be told.
+        batch: The patches that it takes best at once.
+        lanes: The threads that should call `encode` at once.
     """
 
-    encode: Callable[[np.ndarray], np.ndarray]
+    start: Callable[[], Encode]
     width: int
     key: str | None = None
+    batch: int = CHUNK
+    lanes: int = 1
 
-
-def keras_engine(encoder: keras.Model, precision: str) -> Engine:
-    """Returns the engine that runs a Keras encoder at this precision."""
-    precision = resolve_precision(precision)
-    set_encoder_precision(encoder, precision)
-    digest = hashlib.sha256()
-    for weight in encoder.weights:
-        digest.update(weight.numpy().tobytes())
-
-    @tf.function(
-        input_signature=[tf.TensorSpec([None, PATCH, PATCH, 3], tf.uint8)], autograph=False
-    )
-    def encode(patches: tf.Tensor) -> tf.Tensor:
-        return encoder(patches, training=False)
-
-    key = f"{encoder.name} {encoder.get_layer(RESIZE).method} {digest.hexdigest()} {precision}"
-    return Engine(lambda patches: encode(patches).numpy(), encoder.output.shape[-1], key)
+    @cached_property
+    def encode(self) -> Encode:
+        """Maps `(n, 256, 256, 3)` to `(n, width)`."""
+        return self.start()

@@ -11,7 +11,7 @@ import numpy as np
 from tfbach.cohort.cohort import Cohort
 from tfbach.config import FORMAT_VERSION, Settings
 from tfbach.errors import Problem
-from tfbach.extraction.cache import FeatureGrid
+from tfbach.extraction.grids import JoinedGrid
 from tfbach.files import aside
 
 
@@ -25,7 +25,7 @@ class Features(Mapping[str, np.ndarray]):
 
     cohort: Cohort
     settings: Settings
-    grids: dict[str, FeatureGrid]
+    grids: dict[str, JoinedGrid]
     problems: tuple[Problem, ...]
 
     def __getitem__(self, sample_id: str) -> np.ndarray:
@@ -48,9 +48,8 @@ class Features(Mapping[str, np.ndarray]):
 
     def save(self, path: Path) -> None:
         """Writes an HDF5 file with one data set for each sample, named by its position."""
-        view = self.settings.model_dump(
-            include={"encoder", "scale", "resize", "precision"}, exclude_none=True
-        )
+        names = set(Settings.names_in("Features", "Compute"))
+        view = self.settings.model_dump(include=names, exclude_none=True)
         with aside(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
             file.attrs.update(view, format=FORMAT_VERSION)
             samples = (sample for sample in self.cohort.samples if sample.id in self.grids)

@@ -1,34 +1,27 @@
 """A stream of the samples' patches, decoded ahead of the code that uses them."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import groupby
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from tfbach.cohort.sample import Sample
 from tfbach.errors import Problem, TfbachError
+from tfbach.extraction.lookahead import Job, ahead
 from tfbach.imaging.images import MAX_PIXELS, read_image
 from tfbach.imaging.patches import read_patches
-from tfbach.imaging.shapes import PATCH, scaled_size
+from tfbach.imaging.shapes import PATCH, grid_shape, scaled_size
 from tfbach.imaging.slides import Slide, open_slide
 from tfbach.models.tiling import tile
 
 READERS = min(8, max(1, (os.cpu_count() or 1) // 2))
 PATCHES_AHEAD = 96 * READERS
 PATCHES_A_READ = 32
-
-
-class _Read(NamedTuple):
-    position: int
-    patches: int
-    run: Callable[[], np.ndarray]
 
 
 def image_patches(pixels: np.ndarray, zoom: float, name: str) -> np.ndarray:
@@ -43,7 +36,10 @@ def image_patches(pixels: np.ndarray, zoom: float, name: str) -> np.ndarray:
 
 
 def stream_patches(
-    samples: Sequence[Sample], scale: float | None, spans: Sequence[range] | None = None
+    samples: Sequence[Sample],
+    scale: float | None,
+    spans: Sequence[range] | None = None,
+    downsample: int = 1,
 ) -> Iterator[tuple[int, np.ndarray | Problem]]:
     """Yields each patch, row by row, with the position of its sample in `samples`.
 
@@ -53,8 +49,9 @@ def stream_patches(
         samples: Images and regions. Neighbours that are on one slide share its handle.
         scale: The model's pixel size.
         spans: For each sample, the patches that are wanted. By default, all of them.
+        downsample: The multiple of the scale at which they are read.
     """
-    spans = spans or [range(prod(sample.grid(scale))) for sample in samples]
+    spans = spans or [range(prod(sample.grid(scale, downsample))) for sample in samples]
     by_slide = groupby(range(len(samples)), lambda n: samples[n].region and samples[n].path)
     for path, positions in by_slide:
         with ExitStack() as stack:
@@ -65,35 +62,44 @@ def stream_patches(
                 continue
             pool = stack.enter_context(ThreadPoolExecutor(READERS))
             stack.callback(pool.shutdown, cancel_futures=True)
-            reads = (r for n in positions for r in _reads(n, samples[n], slide, scale, spans[n]))
-            for read, future in _ahead(pool, reads):
+            reads = (
+                read
+                for n in positions
+                for read in _reads(
+                    n, samples[n], slide, samples[n].zoom(scale, downsample), spans[n]
+                )
+            )
+            for position, future in ahead(pool, reads, PATCHES_AHEAD):
                 try:
-                    yield from ((read.position, patch) for patch in future.result())
+                    yield from ((position, patch) for patch in future.result())
                 except TfbachError as error:
-                    yield read.position, Problem(samples[read.position].id, str(error))
+                    yield position, Problem(samples[position].id, str(error))
 
 
 def readable_patches(
-    samples: Sequence[Sample], scale: float | None, spans: Sequence[range] | None = None
+    samples: Sequence[Sample],
+    scale: float | None,
+    spans: Sequence[range] | None = None,
+    downsample: int = 1,
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yields what `stream_patches` does, and raises at the first problem."""
-    for position, item in stream_patches(samples, scale, spans):
+    for position, item in stream_patches(samples, scale, spans, downsample):
         if isinstance(item, Problem):
             raise TfbachError(str(item))
         yield position, item
 
 
 def _reads(
-    position: int, sample: Sample, slide: Slide | None, scale: float | None, span: range
-) -> Iterator[_Read]:
-    zoom = sample.zoom(scale)
+    position: int, sample: Sample, slide: Slide | None, zoom: float, span: range
+) -> Iterator[Job[int]]:
     if slide is None or sample.region is None:
-        yield _Read(position, prod(sample.grid(scale)), partial(_read_photo, sample, zoom, span))
+        held = prod(grid_shape(scaled_size(sample.size, zoom)))
+        yield Job(position, held, partial(_read_photo, sample, zoom, span))
         return
     for start in span[::PATCHES_A_READ]:
         stop = min(start + PATCHES_A_READ, span.stop)
         run = partial(read_patches, slide, sample.region, zoom, start, stop)
-        yield _Read(position, stop - start, run)
+        yield Job(position, stop - start, run)
 
 
 def _read_photo(sample: Sample, zoom: float, span: range) -> np.ndarray:
@@ -102,14 +108,3 @@ def _read_photo(sample: Sample, zoom: float, span: range) -> np.ndarray:
         raise TfbachError(f"{sample.path}: changed while it was being read. Try again.")
     patches = image_patches(pixels, zoom, str(sample.path))
     return patches.reshape(-1, PATCH, PATCH, 3)[span.start : span.stop]
-
-
-def _ahead(pool: ThreadPoolExecutor, reads: Iterable[_Read]) -> Iterator[tuple[_Read, Future]]:
-    """Starts reads early, but never holds many more patches than `PATCHES_AHEAD`."""
-    started: deque[tuple[_Read, Future]] = deque()
-    for read in reads:
-        started.append((read, pool.submit(read.run)))
-        while sum(waiting.patches for waiting, _ in started) > PATCHES_AHEAD:
-            yield started.popleft()
-    while started:
-        yield started.popleft()

@@ -1,28 +1,16 @@
 """From grids of features to the ragged batches that a head takes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from math import prod
 
 import numpy as np
 import tensorflow as tf
 
+from tfbach.extraction.grids import JoinedGrid
 from tfbach.models.scan import Scan
 
 SCORING_SAMPLES = 64
-SCORING_PATCHES = 32768
-
-
-class Grid(Protocol):
-    """A sample's features, on disk or in memory."""
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        """Rows, columns and width."""
-
-    def __len__(self) -> int: ...
-
-    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
-        """Returns the features of the patches with these row-by-row indices, or of all."""
+SCORING_VALUES = 2**25
 
 
 def ragged_spec(width: int) -> tf.RaggedTensorSpec:
@@ -31,14 +19,14 @@ def ragged_spec(width: int) -> tf.RaggedTensorSpec:
 
 
 def ragged_batch(
-    grids: Sequence[Grid], scan: Scan, spans: Sequence[range] | None = None
+    grids: Sequence[JoinedGrid], scan: Scan, spans: Sequence[range] | None = None
 ) -> tf.RaggedTensor:
     """Returns the grids' features in scan order: all of them, or a span of each sequence."""
     spans = spans or [range(len(grid)) for grid in grids]
-    sequences = [
-        grid.read(scan.order(*grid.shape[:2])[span.start : span.stop])
-        for grid, span in zip(grids, spans, strict=True)
-    ]
+    sequences = []
+    for grid, span in zip(grids, spans, strict=True):
+        passes = scan.order(*grid.shape[:2], grid.orientation).reshape(-1, len(grid))
+        sequences.append(grid.read(passes[:, span.start : span.stop].ravel()))
     return ragged(sequences)
 
 
@@ -49,11 +37,11 @@ def ragged(sequences: Sequence[np.ndarray]) -> tf.RaggedTensor:
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
 
-def scoring_batches(grids: Sequence[Grid]) -> Iterator[list[int]]:
+def scoring_batches(grids: Sequence[JoinedGrid]) -> Iterator[list[int]]:
     """Groups the positions of grids of like length into batches of bounded size."""
     batch: list[int] = []
     for position in sorted(range(len(grids)), key=lambda n: len(grids[n])):
-        too_long = (len(batch) + 1) * len(grids[position]) > SCORING_PATCHES
+        too_long = (len(batch) + 1) * prod(grids[position].shape) > SCORING_VALUES
         if batch and (too_long or len(batch) == SCORING_SAMPLES):
             yield batch
             batch = []

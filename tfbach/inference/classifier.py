@@ -1,38 +1,90 @@
 """Running a head on grids of features."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfbach import progress
-from tfbach.extraction.sequences import Grid, ragged_batch, ragged_spec, scoring_batches
+from tfbach.extraction.grids import JoinedGrid
+from tfbach.extraction.sequences import ragged_batch, ragged_spec, scoring_batches
+from tfbach.extraction.views import Treatment
+from tfbach.models.review import Reviewer, flags
 from tfbach.models.scan import Scan
 
-Classifier = Callable[[Sequence[Grid]], np.ndarray]
+Grids = Sequence[JoinedGrid]
 
 
-def head_classifier(head: keras.Model, scan: Scan) -> Classifier:
-    """Returns the function from grids to the head's probabilities, a row for each grid."""
+class Answers(NamedTuple):
+    """For each sample: its probabilities, whether to review it, and whether it is unfamiliar."""
 
-    @tf.function(input_signature=[ragged_spec(head.input.shape[-1])], autograph=False)
-    def run(sequences: tf.RaggedTensor) -> tf.Tensor:
-        return head(sequences, training=False)
-
-    return in_batches(lambda grids: run(ragged_batch(grids, scan)).numpy(), head.output.shape[-1])
+    probabilities: np.ndarray
+    review: np.ndarray
+    unfamiliar: np.ndarray
 
 
-def in_batches(classify_batch: Classifier, num_classes: int) -> Classifier:
-    """Returns a classifier that gives `classify_batch` any number of grids, a few at a time."""
+Classifier = Callable[[Grids], Answers]
 
-    def classify(grids: Sequence[Grid]) -> np.ndarray:
-        probabilities = np.empty((len(grids), num_classes), np.float32)
-        with progress.task("Classifying", sum(map(len, grids))) as advance:
-            for positions in scoring_batches(grids):
-                batch = [grids[position] for position in positions]
-                probabilities[positions] = classify_batch(batch)
-                advance(sum(map(len, batch)))
-        return probabilities
+
+def head_scorer(head: keras.Model, scan: Scan, orientations: int) -> Callable[[Grids], np.ndarray]:
+    """Returns the function from grids to `(orientations, grids, classes)` probabilities."""
+    run = tf.function(lambda sequences: head(sequences, training=False), autograph=False)
+    run = run.get_concrete_function(ragged_spec(head.input.shape[-1]))
+
+    def score(grids: Grids) -> np.ndarray:
+        turned = [grid.under(Treatment(n)) for n in range(orientations) for grid in grids]
+        probabilities = np.empty((len(turned), head.output.shape[-1]), np.float32)
+        in_batches(turned, lambda batch: [run(ragged_batch(batch, scan))], [probabilities])
+        return probabilities.reshape(orientations, len(grids), head.output.shape[-1])
+
+    return score
+
+
+def head_classifier(
+    head: keras.Model, scan: Scan, orientations: int, reviewer: Reviewer | None
+) -> Classifier:
+    """Returns the classifier that averages a head's answers over the orientations."""
+    score = head_scorer(head, scan, orientations)
+
+    def classify(grids: Grids) -> Answers:
+        means = np.reshape([grid.under().mean() for grid in grids], (-1, head.input.shape[-1]))
+        return reviewed(score(grids).mean(axis=0), means, reviewer)
 
     return classify
+
+
+def reviewed(probabilities: np.ndarray, means: np.ndarray, reviewer: Reviewer | None) -> Answers:
+    """Returns the answers of samples with these probabilities and mean features."""
+    found = flags(reviewer, probabilities, means.astype(np.float32))
+    return Answers(probabilities, *map(np.asarray, found))
+
+
+def export_classifier(call: Callable[[Grids], dict], num_classes: int) -> Classifier:
+    """Returns the classifier of an export, given the function from a few grids to its outputs.
+
+    An export that has no `review` output cannot vouch for anything, so all is for review.
+    """
+
+    def outputs(batch: Grids) -> list:
+        given = call(batch)
+        return [given["probabilities"], given.get("review", True), given.get("unfamiliar", False)]
+
+    def classify(grids: Grids) -> Answers:
+        probabilities = np.empty((len(grids), num_classes), np.float32)
+        answers = Answers(probabilities, *np.empty((2, len(grids)), bool))
+        in_batches(grids, outputs, answers)
+        return answers
+
+    return classify
+
+
+def in_batches(grids: Grids, run: Callable[[Grids], list], results: Sequence[np.ndarray]) -> None:
+    """Gives `run` the grids a few at a time, and fills a row of each result for each grid."""
+    with progress.task("Classifying", sum(map(len, grids))) as advance:
+        for positions in scoring_batches(grids):
+            batch = [grids[position] for position in positions]
+            for result, rows in zip(results, run(batch), strict=True):
+                result[positions] = rows
+            advance(sum(map(len, batch)))

@@ -1,7 +1,6 @@
 """Predictors that run an export in this process."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,36 +8,40 @@ import tensorflow as tf
 
 from tfbach.errors import TfbachError, wrong_call
 from tfbach.extraction.engine import Engine
-from tfbach.extraction.sequences import Grid
-from tfbach.inference.classifier import in_batches
-from tfbach.inference.predictor import Predictor
-from tfbach.runs.exports import LITERT_ENCODER, LITERT_HEAD, read_card
+from tfbach.inference.classifier import Grids
+from tfbach.inference.predictor import Predictor, served_predictor
+from tfbach.models.hardware import grow_gpu_memory
+from tfbach.models.time_distributed import LANES
+from tfbach.runs.exports import LITERT_ENCODER, LITERT_HEAD, check_files, read_card
+from tfbach.runs.record import ModelCard
 
 
 def export_predictor(version: Path) -> Predictor:
     """Loads one version of an export, of either format."""
     card = read_card(version)
+    check_files(version, card)
+    grow_gpu_memory()
     try:
         if (version / LITERT_HEAD).exists():
-            return litert_predictor(version, card.classes, card.scale)
+            return litert_predictor(version, card)
         saved = tf.saved_model.load(str(version))
     except (OSError, ValueError, RuntimeError, tf.errors.OpError) as error:
         raise TfbachError(f"{version}: is damaged ({error}). Export the run again.") from error
 
-    def classify(grids: Sequence[Grid]) -> np.ndarray:
-        return saved.classify(*flat_grids(grids))["probabilities"].numpy()
+    def encode(patches: np.ndarray) -> np.ndarray:
+        return saved.encode_pixels(patches).numpy()
 
-    engine = Engine(lambda patches: saved.encode_pixels(patches).numpy(), card.width)
-    return Predictor(card.classes, card.scale, engine, in_batches(classify, len(card.classes)))
+    engine = Engine(lambda: encode, card.width, lanes=LANES)
+    return served_predictor(card, engine, lambda grids: saved.classify(*flat_grids(grids)))
 
 
-def flat_grids(grids: Sequence[Grid]) -> tuple[np.ndarray, np.ndarray]:
+def flat_grids(grids: Grids) -> tuple[np.ndarray, np.ndarray]:
     """Returns the `features` and `grid_shape` that the `classify` signature takes."""
     shapes = np.array([grid.shape[:2] for grid in grids], np.int32)
     return np.concatenate([grid.read() for grid in grids]), shapes
 
 
-def litert_predictor(version: Path, classes: list[str], scale: float | None) -> Predictor:
+def litert_predictor(version: Path, card: ModelCard) -> Predictor:
     """Runs the two LiteRT files, a patch and a sample at a time."""
     try:
         from ai_edge_litert.interpreter import Interpreter
@@ -52,11 +55,8 @@ def litert_predictor(version: Path, classes: list[str], scale: float | None) -> 
     def encode(patches: np.ndarray) -> np.ndarray:
         return np.concatenate([encoder(patch=patch[None])["features"] for patch in patches])
 
-    def classify(grids: Sequence[Grid]) -> np.ndarray:
-        answers = [
-            head(features=g.read(), grid_shape=np.array(g.shape[:2], "int32")) for g in grids
-        ]
-        return np.concatenate([answer["probabilities"] for answer in answers])
+    def classify(grids: Grids) -> dict[str, np.ndarray]:
+        each = [head(features=g.read(), grid_shape=np.array(g.shape[:2], "int32")) for g in grids]
+        return {name: np.concatenate([answer[name] for answer in each]) for name in each[0]}
 
-    width = int(encoder.get_output_details()["features"]["shape"][-1])
-    return Predictor(classes, scale, Engine(encode, width), in_batches(classify, len(classes)))
+    return served_predictor(card, Engine(lambda: encode, card.width), classify)

@@ -2,9 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,27 +19,44 @@ from tfbach.cohort.wording import counted, some
 from tfbach.config import Settings, resolve
 from tfbach.errors import Problem, wrong_call
 from tfbach.evaluation.predictions import prediction_table
-from tfbach.extraction.engine import Engine, keras_engine
-from tfbach.extraction.extract import extract
-from tfbach.extraction.patches import image_patches
-from tfbach.imaging.images import to_rgb
-from tfbach.imaging.shapes import PATCH, zoom
-from tfbach.inference.classifier import Classifier, head_classifier
+from tfbach.extraction.encoding import Encoding
+from tfbach.extraction.engine import Engine
+from tfbach.extraction.extract import extract, image_features
+from tfbach.extraction.grids import JoinedGrid
+from tfbach.extraction.views import View
+from tfbach.imaging.colour import to_rgb
+from tfbach.imaging.shapes import zoom
+from tfbach.inference.classifier import (
+    Answers,
+    Classifier,
+    Grids,
+    export_classifier,
+    head_classifier,
+)
+from tfbach.inference.explanations import Subject, write_explanations
 from tfbach.inference.predictions import Predictions
 from tfbach.models.graph import encoder_of, head_of
+from tfbach.models.review import Reviewer
 from tfbach.models.scan import Scan
-from tfbach.models.time_distributed import CHUNK
-from tfbach.runs.model_file import load_run_model
+from tfbach.runs.folder import check_free
+from tfbach.runs.model_file import load_reviewer, load_run_model, quantized_files
+from tfbach.runs.record import ModelCard
 from tfbach.runs.run import Run
 
 Input = str | os.PathLike | np.ndarray
 
+UNCALIBRATED = (
+    "The model was trained before tfbach calibrated its answers, so all are marked for review. "
+    "Train it again to have only the doubtful ones marked."
+)
+
 
 class Scores(NamedTuple):
-    """The samples that could be read, a row of probabilities for each, and the others' problems."""
+    """The samples that could be read, their features and answers, and the others' problems."""
 
     samples: list[Sample]
-    probabilities: np.ndarray
+    grids: list[JoinedGrid]
+    answers: Answers
     problems: list[Problem]
 
 
@@ -48,21 +66,33 @@ class Predictor:
 
     Attributes:
         classes: In the order of the probabilities.
-        scale: The model's pixel size in µm, if its training data had one.
+        settings: Those that it was trained with.
+        calibrated: Whether it can tell which answers need review.
         model: The whole Keras graph, when the model came from a run.
+        reviewer: That run's.
     """
 
     classes: list[str]
-    scale: float | None
-    engine: Engine = field(repr=False)
+    settings: Settings = field(repr=False)
+    views: list[View] = field(repr=False)
     classify: Classifier = field(repr=False)
+    calibrated: bool = field(repr=False)
     model: keras.Model | None = field(default=None, repr=False)
+    reviewer: Reviewer | None = field(default=None, repr=False)
 
-    def predict(self, inputs: Input | Iterable[Input], **options: Any) -> Predictions:
+    @property
+    def scale(self) -> float | None:
+        """The model's pixel size in µm, if its training data had one."""
+        return self.settings.scale
+
+    def predict(
+        self, inputs: Input | Iterable[Input], *, explain: str | Path | None = None, **options: Any
+    ) -> Predictions:
         """Classifies files, folders, manifests and annotated slides, or arrays of pixels.
 
         Args:
             inputs: One path or several; or one image, as `(height, width[, channels])`, or several.
+            explain: A new folder for a picture of each patch's contribution to each answer.
             **options: Settings, of which `mpp` matters here.
         """
         single = isinstance(inputs, str) or not isinstance(inputs, Iterable)
@@ -71,75 +101,108 @@ class Predictor:
         paths = [isinstance(each, str | os.PathLike) for each in listed]
         if not listed or any(paths) != all(paths):
             raise wrong_call("Expected one or more paths, or one or more arrays, but not both.")
+        if explain is not None:
+            if self.model is None:
+                raise wrong_call(
+                    "--explain needs gradients. Give the run, and no export or server."
+                )
+            check_free(Path(explain), "--explain")
         settings = resolve(**options)
         if all(paths):
-            return self._predict_files(read_inputs(listed, settings))
-        names = [f"array {number}" for number in range(len(listed))]
-        table = prediction_table(names, self.probabilities(listed, settings.mpp), self.classes)
-        return Predictions(table, notes=tuple(self.scale_notes(dict.fromkeys(names, settings.mpp))))
+            subjects, result = self._from_files(read_inputs(listed, settings))
+        else:
+            subjects, result = self._from_arrays(listed, settings.mpp)
+        if explain is not None and subjects:
+            centre = self.reviewer.centre if self.reviewer else 0.0
+            source = (head_of(self.model), self.settings, centre)
+            write_explanations(Path(explain), subjects, result.table, self.classes, *source)
+        return result
 
-    def _predict_files(self, cohort: Cohort) -> Predictions:
-        samples, probabilities, problems = self.score(cohort.samples)
-        table = prediction_table([sample.id for sample in samples], probabilities, self.classes)
-        failed = cohort.failures() + problems
-        notes = cohort.notes() + self.scale_notes({s.id: s.mpp for s in samples})
-        return Predictions(table, tuple(failed), tuple(notes))
+    def _from_files(self, cohort: Cohort) -> tuple[list[Subject], Predictions]:
+        samples, grids, answers, problems = self.score(cohort.samples)
+        subjects = [Subject.of(s, g, self.settings) for s, g in zip(samples, grids, strict=True)]
+        notes = cohort.notes() + self.notes({sample.id: sample.mpp for sample in samples})
+        ids = [sample.id for sample in samples]
+        return subjects, self._predictions(ids, answers, cohort.failures() + problems, notes)
+
+    def _from_arrays(self, images: list, mpp: float | None) -> tuple[list[Subject], Predictions]:
+        grids, names = self._features(images, mpp), [f"array {n}" for n in range(len(images))]
+        finest = zoom(mpp, self.scale) / self.settings.factors[0]
+        subjects = [
+            Subject(grid, partial(to_rgb, image), Subject.extent_of(np.shape(image), finest))
+            for image, grid in zip(images, grids, strict=True)
+        ]
+        notes = self.notes(dict.fromkeys(names, mpp))
+        return subjects, self._predictions(names, self.classify(grids), [], notes)
+
+    def _predictions(
+        self, ids: list[str], answers: Answers, problems: list[Problem], notes: list[str]
+    ) -> Predictions:
+        if odd := [name for name, far in zip(ids, answers.unfamiliar, strict=True) if far]:
+            notes.append(f"Unlike the training data, and so marked for review: {some(odd)}.")
+        table = prediction_table(ids, answers.probabilities, self.classes)
+        return Predictions(table.assign(review=answers.review), tuple(problems), tuple(notes))
 
     def score(self, samples: Sequence[Sample]) -> Scores:
         """Encodes and classifies samples. Features are cached if the engine can be identified."""
-        with nullcontext() if self.engine.key else tempfile.TemporaryDirectory() as folder:
-            place = Path(folder) if folder else None
-            good, problems = extract(samples, self.scale, self.engine, place)
-            probabilities = self.classify([grid for _, grid in good])
-        return Scores([sample for sample, _ in good], probabilities, problems)
+        with nullcontext() if self.views[0].key else tempfile.TemporaryDirectory() as folder:
+            good, problems = extract(
+                samples, self.scale, self.views, Path(folder) if folder else None
+            )
+            grids = [grid for _, grid in good]
+            return Scores([sample for sample, _ in good], grids, self.classify(grids), problems)
 
-    def scale_notes(self, pixel_sizes: dict[str, float | None]) -> list[str]:
-        """Says what was assumed for inputs, given by name, that could not be brought to scale."""
+    def notes(self, pixel_sizes: dict[str, float | None]) -> list[str]:
+        """Says what the model lacks, and what was assumed for inputs with no pixel size."""
+        notes = [] if self.calibrated else [UNCALIBRATED]
+        unknown = [name for name, mpp in pixel_sizes.items() if mpp is None]
         if self.scale is None and pixel_sizes:
-            return [
+            notes.append(
                 "The model was trained on images with no pixel size, so nothing was resampled. "
                 "Inputs must have the magnification of those images."
-            ]
-        unknown = [name for name, mpp in pixel_sizes.items() if mpp is None]
-        if not unknown:
-            return []
-        return [
-            f"{counted(len(unknown), 'image')} with no pixel size ({some(unknown)}): taken to be "
-            f"at the model's scale of {self.scale:g} µm/px. If that is wrong, give --mpp."
-        ]
+            )
+        elif unknown:
+            notes.append(
+                f"{counted(len(unknown), 'image')} with no pixel size ({some(unknown)}): taken to "
+                f"be at the model's scale of {self.scale:g} µm/px. If that is wrong, give --mpp."
+            )
+        return notes
 
     def probabilities(self, images: Sequence[np.ndarray], mpp: float | None = None) -> np.ndarray:
         """Returns a row of probabilities for each array of pixels."""
-        grids = []
-        for number, image in enumerate(images):
-            patches = image_patches(to_rgb(image), zoom(mpp, self.scale), f"array {number}")
-            flat = patches.reshape(-1, PATCH, PATCH, 3)
-            chunks = [self.engine.encode(flat[n : n + CHUNK]) for n in range(0, len(flat), CHUNK)]
-            shape = (patches.shape[0], patches.shape[1], self.engine.width)
-            grids.append(_InMemory(np.concatenate(chunks), shape))
-        return self.classify(grids)
+        return self.classify(self._features(images, mpp)).probabilities
+
+    def _features(self, images: Sequence[np.ndarray], mpp: float | None) -> list[JoinedGrid]:
+        return [
+            image_features(to_rgb(image), zoom(mpp, self.scale), self.views, f"array {number}")
+            for number, image in enumerate(images)
+        ]
 
 
-def model_predictor(model: keras.Model, classes: list[str], settings: Settings) -> Predictor:
+def model_predictor(
+    model: keras.Model,
+    classes: list[str],
+    settings: Settings,
+    reviewer: Reviewer | None,
+    quantized: Sequence[Path] = (),
+) -> Predictor:
     """Returns the predictor of a whole graph, given the settings that it was trained with."""
-    engine = keras_engine(encoder_of(model), settings.precision)
-    classify = head_classifier(head_of(model), Scan.of(settings))
-    return Predictor(classes, settings.scale, engine, classify, model)
+    views = Encoding(settings, encoder_of(model), quantized).views()
+    classify = head_classifier(head_of(model), Scan.of(settings), settings.orientations, reviewer)
+    return Predictor(classes, settings, views, classify, bool(reviewer), model, reviewer)
 
 
-def run_predictor(run: Run, precision: str) -> Predictor:
-    """Loads a run's model."""
-    settings = run.settings.replace(precision=precision)
-    return model_predictor(load_run_model(run, precision), run.classes, settings)
+def run_predictor(run: Run, precision: str, engine: str | None = None) -> Predictor:
+    """Loads a run's model, by default on the engine that it was trained with."""
+    settings = run.settings.replace(precision=precision, engine=engine or run.settings.engine)
+    quantized = quantized_files(run) if settings.engine == "openvino-int8" else []
+    model, reviewer = load_run_model(run, precision), load_reviewer(run)
+    return model_predictor(model, run.classes, settings, reviewer, quantized)
 
 
-@dataclass(frozen=True)
-class _InMemory:
-    features: np.ndarray
-    shape: tuple[int, int, int]
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
-        return self.features if indices is None else self.features[indices]
+def served_predictor(card: ModelCard, engine: Engine, call: Callable[[Grids], dict]) -> Predictor:
+    """Returns the predictor of an export, whose encoder does all but the scales by itself."""
+    settings = Settings.checked(card.settings)
+    views = [View(engine, factor) for factor in settings.factors]
+    classify = export_classifier(call, len(card.classes))
+    return Predictor(card.classes, settings, views, classify, card.calibrated)

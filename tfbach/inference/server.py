@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,19 +12,20 @@ import requests
 
 from tfbach.errors import TfbachError, wrong_call
 from tfbach.extraction.engine import Engine
-from tfbach.extraction.sequences import Grid
-from tfbach.inference.classifier import in_batches
+from tfbach.inference.classifier import Grids
 from tfbach.inference.exported import flat_grids
-from tfbach.inference.predictor import Predictor
+from tfbach.inference.predictor import Predictor, served_predictor
+from tfbach.runs.record import ModelCard
 
 DEFAULT_MODEL = "tfbach"
+PATCHES_A_CALL = 16
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 60
 SECONDS_A_PATCH = 0.05
 
 
-def server_predictor(url: str, classes: list[str], scale: float | None, width: int) -> Predictor:
-    """Returns a predictor for the served export of a model with these classes, scale and width.
+def server_predictor(url: str, card: ModelCard) -> Predictor:
+    """Returns a predictor for the served export of the model with this card.
 
     Args:
         url: `http://host:8501`, optionally followed by `/v1/models/NAME` and `/versions/N`.
@@ -36,11 +36,11 @@ def server_predictor(url: str, classes: list[str], scale: float | None, width: i
         files = [base64.b64encode(imagecodecs.png_encode(p, level=1)).decode() for p in patches]
         answer = server.predict("encode", {"patch_bytes": [{"b64": f} for f in files]}, len(files))
         features = np.array(answer, np.float32)  # The only output comes without its name.
-        if features.shape != (len(patches), width):
+        if features.shape != (len(patches), card.width):
             raise server.other_model(f"features of shape {features.shape}")
         return features
 
-    def classify(grids: Sequence[Grid]) -> np.ndarray:
+    def classify(grids: Grids) -> dict[str, Any]:
         features, shapes = flat_grids(grids)
         # Seven decimals lose nothing that matters, and halve the size of the request.
         inputs = {
@@ -48,11 +48,13 @@ def server_predictor(url: str, classes: list[str], scale: float | None, width: i
             "grid_shape": shapes.tolist(),
         }
         answer = server.predict("classify", inputs, len(features))
-        if answer["classes"][0] != classes:
+        if answer["classes"][0] != card.classes:
             raise server.other_model(f"the classes {answer['classes'][0]}")
-        return np.array(answer["probabilities"], np.float32)
+        return answer
 
-    return Predictor(classes, scale, Engine(encode, width), in_batches(classify, len(classes)))
+    return served_predictor(
+        card, Engine(lambda: encode, card.width, batch=PATCHES_A_CALL), classify
+    )
 
 
 class _Server:

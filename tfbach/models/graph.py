@@ -8,12 +8,14 @@ import keras
 
 from tfbach.config import Settings, resolve
 from tfbach.errors import wrong_call
-from tfbach.models.encoders.catalogue import POOLING, Weights, build_encoder
-from tfbach.models.hardware import resolve_precision
+from tfbach.models.encoders.building import Weights, build_encoder, keeps_float32
+from tfbach.models.hardware import grow_gpu_memory, resolve_precision
 from tfbach.models.heads import head_layers
 from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
-from tfbach.models.time_distributed import RaggedTimeDistributed
+from tfbach.models.time_distributed import JoinScales, RaggedTimeDistributed
+
+JOIN = "scales"
 
 
 def build_model(
@@ -22,6 +24,7 @@ def build_model(
     """Returns the paper's Table 1: TimeDistributed, Bidirectional, Dropout, Dense, Softmax.
 
     It takes ragged or dense batches of RGB patches, with values from 0 to 255, in scan order.
+    With several `downsamples` it takes a list of such batches, finest first, all of one length.
 
     Args:
         num_classes: Width of the output.
@@ -38,17 +41,20 @@ def build_model(
     settings = resolve(**options)
     encoder = build_encoder(settings, weights)
     set_encoder_precision(encoder, settings.precision)
-    return assemble(encoder, [build_head(encoder.output.shape[-1], num_classes, settings)])
+    width = encoder.output.shape[-1] * len(settings.factors)
+    return assemble(encoder, [build_head(width, num_classes, settings)])
 
 
 def load_model(path: str | Path) -> keras.Model:
     """Loads a `.keras` file in safe mode, with tfbach's layers known to Keras."""
+    grow_gpu_memory()
     with weights_will_be_loaded():
         return keras.saving.load_model(path, compile=False, safe_mode=True)
 
 
 def build_head(width: int, num_classes: int, settings: Settings) -> keras.Model:
     """Returns a new head, which takes ragged batches of features in scan order."""
+    grow_gpu_memory()
     return chain(width, head_layers(num_classes, settings))
 
 
@@ -60,8 +66,14 @@ def chain(width: int, layers: Sequence[keras.Layer], name: str = "head") -> kera
 
 def assemble(encoder: keras.Model, heads: Sequence[keras.Model]) -> keras.Model:
     """Returns the whole graph, which shares the layers of its parts. Several heads are averaged."""
-    patches = keras.Input((None, None, None, 3), ragged=True, name="patches")
-    features = RaggedTimeDistributed(encoder, dtype="float32", name="encoder")(patches)
+    each_patch = RaggedTimeDistributed(encoder, dtype="float32", name="encoder")
+    scales = heads[0].input.shape[-1] // encoder.output.shape[-1]
+    if scales == 1:
+        patches = _patches_input("patches")
+        features = each_patch(patches)
+    else:
+        patches = [_patches_input(f"patches_{number}") for number in range(1, scales + 1)]
+        features = JoinScales(dtype="float32", name=JOIN)([each_patch(each) for each in patches])
     if len(heads) == 1:
         layers = heads[0].layers[1:]
     else:
@@ -78,7 +90,19 @@ def encoder_of(model: keras.Model) -> keras.Model:
 
 def head_of(model: keras.Model) -> keras.Model:
     """Returns what follows the encoder, as a model that shares its layers with the whole graph."""
-    return chain(encoder_of(model).output.shape[-1], model.layers[2:])
+    scales = len(model.inputs)
+    layers = [layer for layer in model.layers[scales + 1 :] if layer.name != JOIN]
+    return chain(encoder_of(model).output.shape[-1] * scales, layers)
+
+
+def without_dropout(head: keras.Model) -> keras.Model:
+    """Returns a head that shares its other layers, and can run as in training for its gradient."""
+    layers = [
+        without_dropout(layer) if isinstance(layer, keras.Model) else layer
+        for layer in head.layers[1:]
+        if not isinstance(layer, keras.layers.Dropout)
+    ]
+    return chain(head.input.shape[-1], layers, head.name)
 
 
 def set_precision(model: keras.Model, precision: str) -> None:
@@ -93,8 +117,12 @@ def set_encoder_precision(encoder: keras.Model, precision: str) -> None:
     """Sets the policy of each layer, since Keras's global one would reach the head too."""
     policy = "float32" if resolve_precision(precision) == "float32" else "mixed_bfloat16"
     for layer in encoder._flatten_layers():
-        if layer.name != POOLING and not isinstance(layer, keras.Model | keras.layers.InputLayer):
+        if not keeps_float32(layer):
             layer.dtype_policy = policy
+
+
+def _patches_input(name: str) -> keras.KerasTensor:
+    return keras.Input((None, None, None, 3), ragged=True, name=name)
 
 
 def _features_input(width: int) -> keras.KerasTensor:

@@ -1,34 +1,63 @@
 """What this machine is quick at, and the switch that keeps a trace free of it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 
-_portable: ContextVar[bool] = ContextVar("portable", default=False)
+from tfbach.switch import Switch
+
+# Layers traced in its block use stock TensorFlow ops alone: no XLA and no cuDNN.
+portable = Switch("portable")
+# Layers traced in its block take the plainest form, for a runtime that has its own quick ones.
+converting = Switch("converting")
+
+_FIRST_GPU_WITH_BFLOAT16 = (8, 0)
 
 
-@contextmanager
-def portable() -> Iterator[None]:
-    """Layers traced in this block use stock TensorFlow ops alone: no XLA and no cuDNN."""
-    token = _portable.set(True)
-    try:
-        yield
-    finally:
-        _portable.reset(token)
+def fused(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+    """Has XLA make one pass over memory of a function's many small ops, unless `portable`."""
+    compiled = tf.function(function, jit_compile=True, autograph=False)
 
+    @wraps(function)
+    def run(*arguments: Any) -> tf.Tensor:
+        return (function if portable.is_on else compiled)(*arguments)
 
-def is_portable() -> bool:
-    """Tells whether the caller is inside `portable`."""
-    return _portable.get()
+    return run
 
 
 def on_gpu() -> bool:
     """Tells whether the code being traced should be written for a GPU."""
-    return not is_portable() and bool(tf.config.get_visible_devices("GPU"))
+    return not portable.is_on and bool(tf.config.get_visible_devices("GPU"))
+
+
+def grow_gpu_memory() -> None:
+    """Keeps TensorFlow from taking all of a GPU at once, unless the user has set it up already."""
+    for gpu in tf.config.get_visible_devices("GPU"):
+        with suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def encoding_devices() -> list[str]:
+    """Returns the GPUs or, if there is none, the CPU as TensorFlow has been told to divide it."""
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return [device.name for device in devices]
+
+
+def resolve_precision(precision: str) -> str:
+    """Turns "auto" into bfloat16 where the GPUs, or else the processor, have it; or float32."""
+    if precision != "auto":
+        return precision
+    native = _gpus_have_bfloat16() if on_gpu() else _cpu_has_bfloat16()
+    return "bfloat16" if native else "float32"
+
+
+def _gpus_have_bfloat16() -> bool:
+    gpus = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return all(gpu.get("compute_capability", (0, 0)) >= _FIRST_GPU_WITH_BFLOAT16 for gpu in gpus)
 
 
 @cache
@@ -36,10 +65,3 @@ def _cpu_has_bfloat16() -> bool:
     # TensorFlow turns its oneDNN kernels on by default on Linux alone, so no other system counts.
     info = Path("/proc/cpuinfo")
     return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
-
-
-def resolve_precision(precision: str) -> str:
-    """Turns "auto" into bfloat16 where the processor has it, and float32 elsewhere."""
-    if precision != "auto":
-        return precision
-    return "bfloat16" if _cpu_has_bfloat16() and not on_gpu() else "float32"

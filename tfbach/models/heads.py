@@ -6,8 +6,9 @@ import keras
 import numpy as np
 
 from tfbach.config import Settings
+from tfbach.models.four_way import FourWay
 from tfbach.models.initializers import Glorot, OrthogonalRows
-from tfbach.models.pooling import MajorityVote, PatchMean
+from tfbach.models.pooling import GatedAttention, MajorityVote, PatchMean
 from tfbach.models.recurrent import PackedBidirectional, PackedLSTM
 
 _MERGE_MODES = {"concat": "concat", "sum": "sum", "mean": "ave", "product": "mul"}
@@ -15,17 +16,26 @@ _MERGE_MODES = {"concat": "concat", "sum": "sum", "mean": "ave", "product": "mul
 
 def head_layers(num_classes: int, settings: Settings) -> list[keras.Layer]:
     """Returns the layers that follow the encoder. Their seeds all come from `settings.seed`."""
-    seeds = np.random.default_rng(settings.seed).integers(2**31 - 1, size=6).tolist()
+    seeds = np.random.default_rng(settings.seed).integers(2**31 - 1, size=10).tolist()
     if settings.head == "vote":
         return [MajorityVote(num_classes, seeds[5], dtype="float32", name="vote")]
-    rate = settings.for_samples(regions=False).dropout
+    rate = 0.0 if settings.head == "linear" else settings.for_samples(regions=False).dropout
     start = _initializer(Glorot, seeds[5], settings)
     return [
-        _summary(settings, seeds[:4]),
+        _summary(settings, seeds[:4] + seeds[6:]),
         keras.layers.Dropout(rate, seed=seeds[4], dtype="float32", name="dropout"),
         keras.layers.Dense(num_classes, kernel_initializer=start, dtype="float32", name="dense"),
         keras.layers.Softmax(dtype="float32", name="softmax"),
     ]
+
+
+def apply_temperature(head: keras.Model, temperature: float) -> None:
+    """Divides a head's logits by a temperature, in its own weights, so that no layer is added."""
+    if isinstance(vote := head.layers[-1], MajorityVote):
+        vote.temperature *= temperature
+        return
+    for weight in head.get_layer("dense").weights:
+        weight.assign(weight / temperature)
 
 
 def _initializer(usual: type, seed: int, settings: Settings) -> keras.Initializer:
@@ -45,18 +55,26 @@ def _summary(settings: Settings, seeds: Sequence[int]) -> keras.Layer:
             "dtype": "float32",
         }
 
-    if settings.head == "mean":
+    def bilstm(seeds: Sequence[int], name: str) -> PackedBidirectional:
+        return PackedBidirectional(
+            keras.layers.LSTM(**lstm(*seeds[:2]), name="lstm"),
+            backward_layer=keras.layers.LSTM(
+                **lstm(*seeds[2:4]), go_backwards=True, name="backward_lstm"
+            ),
+            merge_mode=_MERGE_MODES[settings.join],
+            precision=settings.precision,
+            backward=settings.backward,
+            dtype="float32",
+            name=name,
+        )
+
+    named = {"dtype": "float32", "name": settings.head}
+    if settings.head in ("mean", "linear"):
         return PatchMean(dtype="float32", name="mean")
+    if settings.head == "attention":
+        return GatedAttention(settings.attention_units, seeds[0], **named)
     if settings.head == "lstm":
         return PackedLSTM(**lstm(*seeds[:2]), precision=settings.precision, name="lstm")
-    return PackedBidirectional(
-        keras.layers.LSTM(**lstm(*seeds[:2]), name="lstm"),
-        backward_layer=keras.layers.LSTM(
-            **lstm(*seeds[2:]), go_backwards=True, name="backward_lstm"
-        ),
-        merge_mode=_MERGE_MODES[settings.join],
-        precision=settings.precision,
-        backward=settings.backward,
-        dtype="float32",
-        name="bilstm",
-    )
+    if settings.head == "fourway":
+        return FourWay(bilstm(seeds[:4], "rows"), bilstm(seeds[4:], "columns"), **named)
+    return bilstm(seeds, "bilstm")

@@ -1,24 +1,14 @@
 """Starting weights that cost little at the paper's size, and nothing when a model is loaded."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-_skipped: ContextVar[bool] = ContextVar("skipped", default=False)
+from tfbach.switch import Switch
 
-
-@contextmanager
-def weights_will_be_loaded() -> Iterator[None]:
-    """Layers built in this block start from zeros, which costs nothing."""
-    token = _skipped.set(True)
-    try:
-        yield
-    finally:
-        _skipped.reset(token)
+# Layers built in its block start from zeros, which costs nothing.
+weights_will_be_loaded = Switch("weights_will_be_loaded")
 
 
 @keras.saving.register_keras_serializable(package="tfbach")
@@ -26,7 +16,7 @@ class Glorot(keras.initializers.GlorotUniform):
     """Keras's Glorot weights."""
 
     def __call__(self, shape: tuple[int, ...], dtype: str | None = None) -> tf.Tensor:
-        if _skipped.get():
+        if weights_will_be_loaded.is_on:
             return tf.zeros(shape, dtype or "float32")
         return super().__call__(shape, dtype)
 
@@ -44,7 +34,7 @@ class OrthogonalRows(keras.initializers.Initializer):
         self.seed = seed
 
     def __call__(self, shape: tuple[int, int], dtype: str | None = None) -> tf.Tensor:
-        if _skipped.get():
+        if weights_will_be_loaded.is_on:
             return tf.zeros(shape, dtype or "float32")
         noise = keras.random.normal(shape, dtype="float32", seed=self.seed)
         factor = tf.linalg.cholesky(tf.matmul(noise, noise, transpose_b=True))

@@ -5,10 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfbach.models.initializers import Glorot
 from tfbach.models.packing import as_ragged
 
 
-def _mean_of_each(sequences: tf.RaggedTensor) -> tf.Tensor:
+def mean_of_each(sequences: tf.RaggedTensor) -> tf.Tensor:
     if sequences.shape[0] == 1:  # LiteRT has no op for a ragged mean.
         return tf.reduce_mean(sequences.values, axis=0, keepdims=True)
     return tf.reduce_mean(sequences, axis=1)
@@ -19,10 +20,57 @@ class PatchMean(keras.layers.Layer):
     """The mean of each sample's patch features."""
 
     def call(self, sequences: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
-        return _mean_of_each(as_ragged(sequences))
+        return mean_of_each(as_ragged(sequences))
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return (input_shape[0], input_shape[-1])
+
+
+@keras.saving.register_keras_serializable(package="tfbach")
+class GatedAttention(keras.layers.Layer):
+    """A weighted mean of each sample's patches, with the gated attention of Ilse and others.
+
+    Patches are first standardised and embedded in `units` values, since encoders' features differ
+    widely in size.
+
+    Example:
+        >>> GatedAttention(8)(tf.RaggedTensor.from_row_lengths(tf.ones([5, 3]), [2, 3])).shape
+        TensorShape([2, 8])
+    """
+
+    def __init__(self, units: int, seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.standardise = keras.layers.LayerNormalization(center=False, scale=False)
+        shapes = ((units, "relu"), (units, "tanh"), (units, "sigmoid"), (1, None))
+        self.embed, self.content, self.gate, self.score = (
+            keras.layers.Dense(*shape, kernel_initializer=Glorot(seed ^ n))
+            for n, shape in enumerate(shapes)
+        )
+
+    def build(self, input_shape: tuple) -> None:
+        for layer in (self.standardise, self.embed):
+            layer.build((None, input_shape[-1]))
+        for layer in (self.content, self.gate, self.score):
+            layer.build((None, self.units))
+
+    def call(self, sequences: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
+        sequences = as_ragged(sequences)
+        embedded = self.embed(self.standardise(sequences.values))
+        scores = self.score(self.content(embedded) * self.gate(embedded))[:, 0]
+        if sequences.shape[0] == 1:  # LiteRT has no op for a ragged softmax.
+            return tf.nn.softmax(scores[None]) @ embedded
+        rows, count = sequences.value_rowids(), sequences.nrows()
+        highest = tf.stop_gradient(tf.math.unsorted_segment_max(scores, rows, count))
+        weights = tf.exp(scores - tf.gather(highest, rows))[:, None]
+        total = tf.math.unsorted_segment_sum(weights * embedded, rows, count)
+        return total / tf.math.unsorted_segment_sum(weights, rows, count)
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return (input_shape[0], self.units)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units}
 
 
 @keras.saving.register_keras_serializable(package="tfbach")
@@ -30,11 +78,17 @@ class MajorityVote(keras.layers.Layer):
     """Classifies each patch, and gives each class's share of the votes.
 
     The patches' mean probability counts as half a vote: it breaks ties and overturns nothing.
+
+    Args:
+        temperature: The shares are raised to its inverse, and made to sum to 1 again.
     """
 
-    def __init__(self, num_classes: int, seed: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, num_classes: int, seed: int | None = None, temperature: float = 1, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.num_classes = num_classes
+        self.temperature = temperature
         self.patch_classifier = keras.layers.Dense(
             num_classes, "softmax", kernel_initializer=keras.initializers.GlorotUniform(seed)
         )
@@ -47,11 +101,12 @@ class MajorityVote(keras.layers.Layer):
         probabilities = self.patch_classifier(sequences.values)
         votes = tf.one_hot(tf.argmax(probabilities, axis=-1), self.num_classes)
         count = tf.cast(sequences.row_lengths(), tf.float32)[:, None]
-        shares, means = (_mean_of_each(sequences.with_values(v)) for v in (votes, probabilities))
-        return (shares * count + means / 2) / (count + 0.5)
+        shares, means = (mean_of_each(sequences.with_values(v)) for v in (votes, probabilities))
+        return tf.nn.softmax(tf.math.log(shares * count + means / 2 + 1e-30) / self.temperature)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return (input_shape[0], self.num_classes)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"num_classes": self.num_classes}
+        own = {"num_classes": self.num_classes, "temperature": self.temperature}
+        return super().get_config() | own

@@ -8,7 +8,9 @@ import tensorflow as tf
 
 from tfbach.models.packing import as_ragged
 
-CHUNK = 16
+# Two small chunks at once keep the cores busier than one large one.
+CHUNK = 8
+LANES = 2
 
 
 @keras.saving.register_keras_serializable(package="tfbach")
@@ -38,6 +40,18 @@ class RaggedTimeDistributed(keras.layers.TimeDistributed):
         """Masked steps have been left out of the output, so no mask goes on."""
 
 
+@keras.saving.register_keras_serializable(package="tfbach")
+class JoinScales(keras.layers.Layer):
+    """Joins by width the features that batches of one shape have at several scales."""
+
+    def call(self, scales: list[tf.Tensor | tf.RaggedTensor]) -> tf.RaggedTensor:
+        batches = [as_ragged(scale) for scale in scales]
+        return batches[0].with_values(tf.concat([batch.values for batch in batches], axis=-1))
+
+    def compute_output_shape(self, shapes: list[tuple]) -> tuple:
+        return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))
+
+
 def in_chunks(encode: Callable[[tf.Tensor], tf.Tensor], items: tf.Tensor) -> tf.Tensor:
     """Returns `encode(items)`, a float32 row for each item, computed a chunk at a time."""
     count = (tf.shape(items)[0] + CHUNK - 1) // CHUNK
@@ -49,5 +63,5 @@ def in_chunks(encode: Callable[[tf.Tensor], tf.Tensor], items: tf.Tensor) -> tf.
         return index + 1, done.write(index, features)
 
     start = (0, tf.TensorArray(tf.float32, count, infer_shape=False))
-    _, done = tf.while_loop(lambda index, _: index < count, step, start, parallel_iterations=1)
+    _, done = tf.while_loop(lambda index, _: index < count, step, start, parallel_iterations=LANES)
     return tf.reshape(done.concat(), [-1, widths[0]])

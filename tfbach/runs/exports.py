@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tfbach.errors import TfbachError
+from tfbach.files import sha256
 from tfbach.runs.record import ModelCard
 
 CARD = Path("assets.extra") / "model_card.json"
@@ -21,6 +23,18 @@ def find_export(folder: Path) -> Path | None:
         if (candidate / CARD).exists():
             return candidate
     return None
+
+
+def file_hashes(version: Path) -> dict[str, str]:
+    """Returns the hashes of the graphs. A SavedModel's variables have checksums of their own."""
+    paths = (version / name for name in ("saved_model.pb", LITERT_ENCODER, LITERT_HEAD))
+    return {path.name: sha256(path) for path in paths if path.is_file()}
+
+
+def check_files(version: Path, card: ModelCard) -> None:
+    """Refuses a version whose graphs are not the ones that its card names."""
+    if card.files and file_hashes(version) != card.files:
+        raise TfbachError(f"{version}: is damaged or has been altered. Export the run again.")
 
 
 def read_card(version: Path) -> ModelCard:

@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from tfbach.config import Settings
 from tfbach.errors import wrong_call
 from tfbach.files import PARTIAL, remove, write_text, writing
 
@@ -41,7 +42,8 @@ def claim(out: Path, job: Mapping[str, Any]) -> Iterator[Path]:
     try:
         for leftover in (*out.glob(f"{PARTIAL}*"), *work.glob(f"{PARTIAL}*")):
             remove(leftover)
-        _check_same_job(out, json.loads(json.dumps(job)))
+        if _holds_work(out):
+            check_same_job(out, job)
         write_text(work / _JOB, json.dumps(job))
         yield work
     except BaseException:
@@ -72,11 +74,21 @@ def _holds_work(out: Path) -> bool:
     return any(path.name not in own for path in (*out.iterdir(), *(out / UNFINISHED).iterdir()))
 
 
-def _check_same_job(out: Path, job: dict[str, Any]) -> None:
-    path = out / UNFINISHED / _JOB
-    if not (path.exists() and _holds_work(out)):
+def unfinished_job(out: Path) -> dict[str, Any] | None:
+    """Returns the job that a folder has been claimed for, if it is unfinished."""
+    try:
+        return json.loads((out / UNFINISHED / _JOB).read_bytes())
+    except FileNotFoundError:
+        return None
+
+
+def check_same_job(out: Path, job: Mapping[str, Any]) -> None:
+    """Refuses a job other than the one that a folder has been claimed for."""
+    if not (before := unfinished_job(out)):
         return
-    before = json.loads(path.read_text(encoding="utf-8"))
+    job = json.loads(json.dumps(job))
+    # A job that an earlier tfbach began had the defaults of the settings that it did not know.
+    before = {n: value for n, value in Settings().model_dump().items() if n in job} | before
     if changed := [name for name in job | before if job.get(name) != before.get(name)]:
         raise wrong_call(
             f"{out}: holds an unfinished run that differs in {', '.join(changed)}. Give the "

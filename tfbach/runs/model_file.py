@@ -1,14 +1,20 @@
-"""Saving and loading `model.keras`."""
+"""The files that hold a run's model: `model.keras`, its reviewer, and any 8-bit encoders."""
 
-import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import keras
+import numpy as np
 
-from tfbach.errors import TfbachError
-from tfbach.files import aside
+from tfbach.errors import TfbachError, wrong_call
+from tfbach.files import aside, sha256
 from tfbach.models.graph import load_model, set_precision
-from tfbach.runs.run import MODEL, RECORD, Run
+from tfbach.models.review import Reviewer
+from tfbach.runs.run import MODEL, RECORD, REVIEWER, Run
+
+_QUANTIZED = "encoder-int8-"
 
 
 def save_model(model: keras.Model, folder: Path) -> str:
@@ -16,14 +22,56 @@ def save_model(model: keras.Model, folder: Path) -> str:
     set_precision(model, "float32")
     with aside(folder / MODEL) as partial:
         model.save(partial)
-        return _sha256(partial)
+        return sha256(partial)
+
+
+def save_parts(reviewer: Reviewer, quantized: Sequence[Path], folder: Path) -> dict[str, str]:
+    """Saves what a model needs beside its graph. Returns the hash of each file, by name."""
+    with aside(folder / REVIEWER) as partial:
+        np.savez(partial, **asdict(reviewer))
+    copies = {f"{_QUANTIZED}{number}.zip": path for number, path in enumerate(quantized, start=1)}
+    for name, path in copies.items():
+        with aside(folder / name) as partial:
+            shutil.copyfile(path, partial)
+    return {name: sha256(folder / name) for name in (REVIEWER, *copies)}
 
 
 def load_run_model(run: Run, precision: str) -> keras.Model:
     """Loads a run's whole graph in Keras's safe mode, if it is the file that the run saved."""
-    path = run.folder / MODEL
+    path = _checked(run.folder / MODEL, run.record.model_sha256)
     try:
-        intact = _sha256(path) == run.record.model_sha256
+        model = load_model(path)
+        set_precision(model, precision)
+    except Exception as error:  # Keras reports a file that it cannot load in many ways.
+        raise TfbachError(
+            f"{path}: cannot be loaded ({str(error).partition(chr(10))[0][:200]}). tfbach runs no "
+            "code from a model, so any layer of your own must be registered with Keras first."
+        ) from error
+    return model
+
+
+def load_reviewer(run: Run) -> Reviewer | None:
+    """Loads a run's reviewer. A run of format 1 has none."""
+    if REVIEWER not in run.record.parts:
+        return None
+    with np.load(_checked(run.folder / REVIEWER, run.record.parts[REVIEWER])) as arrays:
+        return Reviewer(**{n: a if (a := arrays[n]).ndim else a.item() for n in arrays.files})
+
+
+def quantized_files(run: Run) -> list[Path]:
+    """Returns the 8-bit encoders of a run that was trained with them."""
+    parts = run.record.parts
+    if not (names := [name for name in parts if name.startswith(_QUANTIZED)]):
+        raise wrong_call(
+            f"{run.folder}: has no 8-bit encoder, which is calibrated on the training data. Train "
+            "with --engine openvino-int8, or give --engine openvino."
+        )
+    return [_checked(run.folder / name, parts[name]) for name in names]
+
+
+def _checked(path: Path, expected: str) -> Path:
+    try:
+        intact = sha256(path) == expected
     except OSError as error:
         raise TfbachError(
             f"{path}: cannot be read ({error.strerror}). Restore it from a copy, or train again."
@@ -33,11 +81,4 @@ def load_run_model(run: Run, precision: str) -> keras.Model:
             f"{path}: is damaged or from another run, as its hash is not the one in {RECORD}. "
             "Restore it from a copy, or train again."
         )
-    model = load_model(path)
-    set_precision(model, precision)
-    return model
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return path

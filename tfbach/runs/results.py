@@ -14,7 +14,7 @@ import pandas as pd
 
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
-from tfbach.errors import Problem
+from tfbach.errors import Problem, TfbachError
 from tfbach.evaluation.predictions import prediction_table, probability_column
 from tfbach.files import write_text
 from tfbach.tables import read_csv, write_csv
@@ -37,7 +37,11 @@ class Results:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The contents of `metrics.json`."""
-        return json.loads((self.folder / "metrics.json").read_text(encoding="utf-8"))
+        path = self.folder / "metrics.json"
+        try:
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise TfbachError(f"{path}: is missing or damaged. Restore it from a copy.") from error
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -59,6 +63,13 @@ class Results:
                 f"{self._figure('balanced_accuracy')} on {metrics['n']} test samples."
             )
         lines = [figures, metrics["split"], *metrics["notes"]]
+        if review := metrics.get("review"):
+            rest = review["accuracy_unflagged"]
+            lines.insert(
+                1,
+                f"{review['share']:.0%} of them are marked for review"
+                + ("." if rest is None else f", and accuracy on the rest is {rest:.3f}."),
+            )
         if seen := metrics.get("seen_patients"):
             lines.append(
                 f"Apart from those, accuracy {seen['accuracy']:.3f} on {seen['n']} samples of "
@@ -78,12 +89,16 @@ class Results:
 
 def scored_table(
     samples: Sequence[Sample],
-    probabilities: np.ndarray,
+    answers: Sequence[np.ndarray],
     classes: Sequence[str],
     units: Mapping[str, str],
     scale: float | None,
 ) -> pd.DataFrame:
-    """Returns the predictions of one fold with all that the metrics need to know of a sample."""
+    """Returns the predictions of one fold with all that the metrics need to know of a sample.
+
+    `answers` holds the probabilities, and which samples are for review and unfamiliar.
+    """
+    probabilities, review, unfamiliar = answers
     ids, labels = [s.id for s in samples], [s.label for s in samples]
     return prediction_table(ids, probabilities, classes, labels).assign(
         patient=[s.patient or "" for s in samples],
@@ -91,6 +106,8 @@ def scored_table(
         site=[s.site or "" for s in samples],
         patches=[prod(s.grid(scale)) for s in samples],
         region=[s.region is not None for s in samples],
+        review=review,
+        unfamiliar=unfamiliar,
         fold=1,
         repeat=1,
     )

@@ -16,6 +16,7 @@ from tfbach.tables import read_csv
 
 RECORD = "run.json"
 MODEL = "model.keras"
+REVIEWER = "review.npz"
 CONFIG = "config.toml"
 TRIALS = "trials.csv"
 TRIALS_TABLE = "trials_table.csv"

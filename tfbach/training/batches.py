@@ -10,16 +10,23 @@ import numpy as np
 import tensorflow as tf
 
 from tfbach.config import Settings
+from tfbach.extraction.grids import JoinedGrid
 from tfbach.extraction.pipelines import pipeline
-from tfbach.extraction.sequences import Grid, ragged_batch, ragged_spec, scoring_batches
+from tfbach.extraction.sequences import ragged_batch, ragged_spec, scoring_batches
 from tfbach.models.scan import Scan
 
 
 class Examples(NamedTuple):
-    """Grids of features, and the position of each one's class."""
+    """Grids of features, and the position of each one's class among `classes` of them."""
 
-    grids: Sequence[Grid]
+    grids: Sequence[JoinedGrid]
     labels: Sequence[int]
+    classes: int
+
+    @property
+    def width(self) -> int:
+        """The features of a patch that a head takes."""
+        return self.grids[0].under().shape[2]
 
 
 class Feed(NamedTuple):
@@ -61,9 +68,14 @@ def epoch_spans(lengths: Sequence[int], settings: Settings, epoch: int) -> list[
 
 
 def feature_feed(train: Examples, validation: Examples, settings: Settings) -> Feed:
-    """Returns shuffled, windowed training batches, and whole sequences for validation."""
+    """Returns shuffled, windowed training batches, and whole upright sequences for validation.
+
+    In each epoch a training sample comes in one of its treatments.
+    """
     scan, size = Scan.of(settings), settings.batch_size
     lengths = [len(grid) for grid in train.grids]
+    treatments = train.grids[0].treatments
+    validation = validation._replace(grids=[grid.under() for grid in validation.grids])
 
     def batch(examples: Examples, positions: Sequence[int], spans: Sequence[range] | None) -> tuple:
         grids = [examples.grids[position] for position in positions]
@@ -72,10 +84,16 @@ def feature_feed(train: Examples, validation: Examples, settings: Settings) -> F
     def training(first_epoch: int) -> Iterator[tuple]:
         for epoch in count(first_epoch):
             chosen = epoch_spans(lengths, settings, epoch)
+            picks = np.random.default_rng([settings.seed, epoch, 2]).integers(
+                len(treatments), size=len(lengths)
+            )
+            grids = [grid.under(treatments[n]) for grid, n in zip(train.grids, picks, strict=True)]
             for start in range(0, len(chosen), size):
-                yield batch(train, *zip(*chosen[start : start + size], strict=True))
+                yield batch(
+                    train._replace(grids=grids), *zip(*chosen[start : start + size], strict=True)
+                )
 
-    spec = ragged_spec(train.grids[0].shape[2])
+    spec = ragged_spec(train.width)
     groups = list(scoring_batches(validation.grids))
     return Feed(
         lambda first_epoch: pipeline(lambda: training(first_epoch), spec),

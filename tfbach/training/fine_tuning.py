@@ -14,38 +14,41 @@ from tfbach.cohort.sample import Sample
 from tfbach.errors import Problem, refuse
 from tfbach.extraction.patches import readable_patches, stream_patches
 from tfbach.extraction.pipelines import pipeline
+from tfbach.files import is_intact_zip
 from tfbach.imaging.shapes import PATCH
-from tfbach.inference.predictor import model_predictor
-from tfbach.models.encoders.catalogue import build_encoder
-from tfbach.models.graph import assemble, build_head, set_encoder_precision
+from tfbach.models.encoders.building import build_encoder
+from tfbach.models.graph import build_head, set_encoder_precision
 from tfbach.training.batches import Feed, epoch_spans
-from tfbach.training.fitting import compile_model, fit_once
-from tfbach.training.outcome import Outcome
+from tfbach.training.fitted import Fitted, succeeded
+from tfbach.training.fitting import compile_model, fit
+from tfbach.training.outcome import Trained, tested
 from tfbach.training.plan import NOT_STARTED, Plan
+from tfbach.training.study import encode_plan
 
 SHUFFLED_PATCHES = 4096  # 800 MB, from about 85 BACH photos.
 
 Labelled = tuple[np.ndarray, int]
 
 
-def fine_tune(plan: Plan, work: Path) -> tuple[keras.Model, Outcome]:
-    """Trains every layer of the encoder on patches. Returns the voting graph and its outcome."""
+def fine_tune(plan: Plan, work: Path) -> Trained:
+    """Trains every layer of the encoder on patches, and tests the vote of a sample's patches."""
     settings, (fold,) = plan.settings, plan.split.folds
     encoder = build_encoder(settings)
-    _check_readable(plan)
     set_encoder_precision(encoder, settings.precision)
     head = build_head(encoder.output.shape[-1], len(plan.classes), settings)
     patch = keras.Input((PATCH, PATCH, 3))
     classifier = keras.Model(patch, head.get_layer("vote").patch_classifier(encoder(patch)))
     encoder.trainable = True
-    feed = _patch_feed(plan, fold.train, fold.validation)
-    compile_model(classifier, settings)
-    fitted = fit_once(classifier, feed, settings, checkpoint=work / "epoch.npz")
+    if not is_intact_zip(path := work / "fitted.npz"):
+        _check_readable(plan)
+        windows = [min(prod(s.grid(settings.scale)), settings.window) for s in fold.train]
+        compile_model(classifier, settings, np.repeat(plan.labels(fold.train), windows).tolist())
+        feed, rules = _patch_feed(plan, fold.train, fold.validation), [settings.patience]
+        succeeded(fit(classifier, feed, settings, rules, checkpoint=work / "epoch.npz")).write(path)
+    classifier.set_weights((fitted := Fitted.read(path)).weights)
     encoder.trainable = False
-    model = assemble(encoder, [head])
-    scores = model_predictor(model, plan.classes, settings).score(fold.test)
-    refuse(scores.problems, "The test samples cannot be scored")
-    return model, Outcome(fold, scores.probabilities, fitted.history, fitted.epoch, fitted.seconds)
+    study = encode_plan(plan, encoder)
+    return Trained(study, [head], [tested(study, fold, head, fitted)])
 
 
 def _check_readable(plan: Plan) -> None:

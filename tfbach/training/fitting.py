@@ -2,60 +2,48 @@
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-import pandas as pd
 
 from tfbach import progress
 from tfbach.config import Settings
-from tfbach.errors import TfbachError
-from tfbach.files import aside
+from tfbach.files import aside, is_intact_zip
 from tfbach.models.optimizers import OPTIMIZERS
 from tfbach.training.batches import Feed
+from tfbach.training.fitted import CURVES, DivergedError, Fitted, Weights, history_table
 
 CHECKPOINT_SECONDS = 180
-CURVES = ["loss", "accuracy", "val_loss", "val_accuracy"]
-
-Weights = list[np.ndarray]
 
 
-class DivergedError(TfbachError):
-    """The loss is no longer a number."""
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """What training gives under one stopping rule.
-
-    Attributes:
-        weights: Those of the epoch that is kept.
-        epoch: That epoch, from 1.
-        history: `epoch` and the curves, up to the epoch at which the rule stops.
-        seconds: The time that those epochs took.
-    """
-
-    weights: Weights
-    epoch: int
-    history: pd.DataFrame
-    seconds: float
-
-
-def compile_model(model: keras.Model, settings: Settings) -> keras.Model:
-    """Gives a model the optimiser of the settings, and cross-entropy."""
+def compile_model(
+    model: keras.Model, settings: Settings, labels: Sequence[int] = ()
+) -> keras.Model:
+    """Gives a model the settings' optimiser, and cross-entropy. `labels` decide class weights."""
     optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, settings.l2)
-    model.compile(
-        optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"], jit_compile=False
-    )
+    loss = keras.losses.sparse_categorical_crossentropy
+    if settings.class_weights:
+        loss = _balanced_loss(np.bincount(labels, minlength=model.output.shape[-1]))
+    model.compile(optimizer, loss, metrics=["accuracy"], jit_compile=False)
     # With every variable made now, Keras traces the training step once and not three times.
     optimizer.build(model.trainable_variables)
     model.compute_metrics(None, np.zeros(1, np.int32), np.zeros((1, model.output.shape[-1]), "f"))
     model.reset_metrics()
     return model
+
+
+def _balanced_loss(counts: np.ndarray) -> Callable:
+    """As a loss and not as Keras's `class_weight`, so that validation is weighed alike."""
+    weights = np.float32(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1))
+
+    def loss(labels: Any, probabilities: Any) -> Any:
+        own = keras.ops.take(weights, keras.ops.cast(keras.ops.ravel(labels), "int32"))
+        return own * keras.losses.sparse_categorical_crossentropy(labels, probabilities)
+
+    return loss
 
 
 def stopping_point(losses: Sequence[float], patience: int) -> tuple[int, int | None]:
@@ -101,15 +89,6 @@ def fit(
         if not state.all_stopped():
             feed.fit(model, done, epochs=settings.epochs, callbacks=[state], verbose=0)
     return {patience: state.result(patience, settings) for patience in patiences}
-
-
-def fit_once(model: keras.Model, feed: Feed, settings: Settings, **kwargs: Any) -> Fitted:
-    """Trains under the settings' own rule, and leaves the model with the weights that are kept."""
-    fitted = fit(model, feed, settings, [settings.patience], **kwargs)[settings.patience]
-    if isinstance(fitted, DivergedError):
-        raise fitted
-    model.set_weights(fitted.weights)
-    return fitted
 
 
 class _Progress(keras.callbacks.Callback):
@@ -161,9 +140,8 @@ class _Progress(keras.callbacks.Callback):
                 f"saved. Try a --learning-rate below {settings.learning_rate:g}. The features "
                 "are cached."
             )
-        history = pd.DataFrame(self.rows[:stop], columns=[*CURVES, "seconds"])
-        seconds = float(history.pop("seconds").sum())
-        history.insert(0, "epoch", range(1, len(history) + 1))
+        history = history_table([row[:-1] for row in self.rows[:stop]])
+        seconds = sum(row[-1] for row in self.rows[:stop])
         weights = self.kept[best] if patience else self.model.get_weights()
         return Fitted(weights, best, history, seconds)
 
@@ -180,7 +158,7 @@ class _Progress(keras.callbacks.Callback):
         self.saved = time.monotonic()
 
     def restore(self) -> None:
-        if not (self.checkpoint and self.checkpoint.exists()):
+        if not (self.checkpoint and is_intact_zip(self.checkpoint)):
             return
         with np.load(self.checkpoint) as arrays:
             for n, variable in enumerate(self.variables()):

@@ -1,83 +1,93 @@
-"""Turns a trained model and its test predictions into a run's folder."""
+"""Calibrates a trained head on validation data, and then scores it on the test part."""
 
-from collections import Counter
 from collections.abc import Sequence
-from importlib.metadata import version
-from math import prod
-from platform import python_version
-from statistics import fmean
 from typing import NamedTuple
 
 import keras
 import numpy as np
 import pandas as pd
 
+from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits import Fold
-from tfbach.evaluation.size_baseline import patch_count_predictions
-from tfbach.files import write_text
-from tfbach.models.graph import encoder_of
-from tfbach.runs.model_file import save_model
-from tfbach.runs.record import RunRecord
-from tfbach.runs.results import scored_table, write_results
-from tfbach.runs.run import CONFIG, RECORD
-from tfbach.tables import write_csv
-from tfbach.training.plan import Plan
-
-_PACKAGES = ("tfbach", "tensorflow", "keras", "numpy")
+from tfbach.evaluation.calibration import conformal_threshold, fit_temperature, tempered
+from tfbach.inference.classifier import Answers, head_scorer, reviewed
+from tfbach.models.graph import build_head
+from tfbach.models.heads import apply_temperature
+from tfbach.models.initializers import weights_will_be_loaded
+from tfbach.models.review import Reviewer
+from tfbach.models.scan import Scan
+from tfbach.training.fitted import Fitted
+from tfbach.training.linear import fit_linear
+from tfbach.training.study import Study
 
 
 class Outcome(NamedTuple):
-    """One fold's test probabilities, curves, kept epoch and training time."""
+    """What one fold gave.
+
+    Attributes:
+        answers: For its test samples.
+        before: Their probabilities before calibration.
+        of_labels: The calibrated probability that each validation sample gave to its label.
+        least: The conformal threshold that follows from those.
+        epoch: The one that was kept.
+    """
 
     fold: Fold
-    probabilities: np.ndarray
+    answers: Answers
+    before: np.ndarray
+    temperature: float
+    of_labels: np.ndarray
+    least: float
     history: pd.DataFrame
     epoch: int
     seconds: float
 
 
-def write_run(
-    plan: Plan, model: keras.Model, outcomes: Sequence[Outcome], notes: Sequence[str] = ()
-) -> None:
-    """Writes every file of a run."""
-    out, cohort = plan.out, plan.cohort
-    folds = [outcome.fold for outcome in outcomes]
-    seen = [s for fold in folds if fold.repeat == 1 for s in (*fold.train, *fold.validation)]
-    RunRecord(
-        command=plan.command,
-        classes=plan.classes,
-        width=encoder_of(model).output.shape[-1],
-        data=cohort.fingerprint(),
-        samples=Counter(sample.label or "" for sample in plan.used_samples()),
-        model_sha256=save_model(model, out),
-        versions={"python": python_version()} | {name: version(name) for name in _PACKAGES},
-        seen_contents=sorted({sample.content for sample in seen}),
-        seen_patients=sorted({sample.patient for sample in seen if sample.patient}),
-    ).write(out / RECORD)
-    write_text(out / CONFIG, plan.settings.to_toml())
-    write_csv(plan.split.table(), out / "splits.csv")
-    history = pd.concat([each.history.assign(fold=each.fold.index) for each in outcomes])
-    history.insert(0, "fold", history.pop("fold"))
-    write_csv(history, out / "history.csv")
-    facts = {
-        "split": plan.split.description,
-        "split_kind": plan.split.kind,
-        "kept_epochs": [outcome.epoch for outcome in outcomes],
-        "validation_accuracy": fmean(o.history["val_accuracy"][o.epoch - 1] for o in outcomes),
-        "training_seconds": sum(outcome.seconds for outcome in outcomes),
-        "notes": [*notes, *cohort.notes()],
-    }
-    scored = pd.concat([_scored(plan, outcome) for outcome in outcomes], ignore_index=True)
-    write_results(out, scored, plan.classes, cohort.samples, plan.settings, facts, history)
+class Trained(NamedTuple):
+    """All that a run is written from: the calibrated heads that it averages, and every outcome."""
+
+    study: Study
+    heads: list[keras.Model]
+    outcomes: list[Outcome]
+    notes: Sequence[str] = ()
 
 
-def _scored(plan: Plan, outcome: Outcome) -> pd.DataFrame:
-    fold, scale = outcome.fold, plan.settings.scale
-    table = scored_table(fold.test, outcome.probabilities, plan.classes, plan.split.units, scale)
-    if plan.cohort.has_regions:
-        table["by_patch_count"] = patch_count_predictions(
-            [prod(sample.grid(scale)) for sample in fold.train],
-            [sample.label or "" for sample in fold.train],
-            table["patches"].tolist(),
-        )
-    return table.assign(fold=fold.index, repeat=fold.repeat)
+def restored_head(study: Study, fitted: Fitted) -> keras.Model:
+    """Returns a head with the weights that training kept, and no optimiser."""
+    with weights_will_be_loaded():
+        head = build_head(study.encoding.width, len(study.plan.classes), study.plan.settings)
+    head.set_weights(fitted.weights)
+    return head
+
+
+def tested(study: Study, fold: Fold, head: keras.Model, fitted: Fitted) -> Outcome:
+    """Calibrates the head in place, and scores the fold's test part."""
+    settings = study.plan.settings
+
+    def score(samples: Sequence[Sample]) -> np.ndarray:
+        scorer = head_scorer(head, Scan.of(settings), settings.orientations)
+        return scorer(study.examples(samples).grids)
+
+    held_out, labels = score(fold.validation), study.plan.labels(fold.validation)
+    temperature = fit_temperature(held_out, labels)
+    of_labels = tempered(held_out, temperature)[range(len(labels)), labels]
+    if settings.refit and settings.head == "linear":
+        fit_linear(head, study.examples(seen_in([fold])), study.examples(fold.validation), settings)
+    apply_temperature(head, temperature)
+    after = score(fold.test)
+    reviewer = reviewer_of(study, [fold], of_labels)
+    answers = reviewed(after.mean(axis=0), study.means(fold.test), reviewer)
+    calibration = (tempered(after, 1 / temperature), temperature, of_labels, reviewer.least)
+    return Outcome(fold, answers, *calibration, fitted.history, fitted.epoch, fitted.seconds)
+
+
+def seen_in(folds: Sequence[Fold]) -> list[Sample]:
+    """Returns the samples that these folds train or validate on, each once."""
+    return list({s.id: s for fold in folds for s in (*fold.train, *fold.validation)}.values())
+
+
+def reviewer_of(study: Study, folds: Sequence[Fold], of_labels: np.ndarray) -> Reviewer:
+    """Returns the reviewer of the heads of these folds, given their validation probabilities."""
+    seen, plan = seen_in(folds), study.plan
+    least = conformal_threshold(of_labels, plan.settings.coverage)
+    return Reviewer.fit(study.means(seen), [plan.split.units[s.id] for s in seen], least)

@@ -17,12 +17,13 @@ PAPER_GRID: dict[str, list[Any]] = {
     "patience": [0, 5],
 }
 
-# Those that change neither the features nor the split.
+# Those that change the model, but not the split.
 SEARCHABLE = [
     name
-    for name in Settings.model_fields
-    if Settings.group_of(name) in ("Model", "Training") and name not in ("seed", "split")
+    for name in Settings.names_in("Features", "Model", "Training")
+    if name not in ("seed", "split", "coverage", "refit")
 ]
+_LISTS_ONLY = ("patience", *Settings.names_in("Features"))
 
 
 class Range(BaseModel):
@@ -72,9 +73,10 @@ def _checked(name: str, values: Any, source: str) -> list[Any] | Range:
         bounds = Range(**values)
     except ValidationError:
         bounds = None
-    if not bounds or name == "patience" or not (0 if bounds.log else -1) < bounds.min < bounds.max:
+    if not bounds or name in _LISTS_ONLY or not (0 if bounds.log else -1) < bounds.min < bounds.max:
         raise wrong_call(
             f"{source}: {name} must be a list, or a rising range such as "
-            "{ min = 1e-5, max = 1e-3, log = true }. patience must be a list."
+            "{ min = 1e-5, max = 1e-3, log = true }. patience and the settings of the features "
+            "must be lists."
         )
     return bounds.model_copy(update={"min": check(bounds.min), "max": check(bounds.max)})

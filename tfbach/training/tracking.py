@@ -12,9 +12,10 @@ from typing import Any
 import pandas as pd
 
 from tfbach.files import write_text
-from tfbach.runs.run import MODEL, Run
+from tfbach.runs.run import Run
 
 EXPERIMENT = "tfbach"
+_WEIGHTS = (".keras", ".npz", ".zip")
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class Tracker:
             self._log(self.run_id, values, _test_figures(run), run.history)
             self.client.set_tag(self.run_id, "split", run.metrics["split"])
             for path in sorted(run.folder.iterdir()):
-                if path.is_file() and path.name != MODEL:
+                if path.is_file() and path.suffix not in _WEIGHTS:
                     self.client.log_artifact(self.run_id, str(path))
             self.client.set_terminated(self.run_id)
 
@@ -155,5 +156,7 @@ def _test_figures(run: Run) -> dict[str, float]:
         shown = name if name.isalnum() else f"class_{number}"
         for figure in ("sensitivity", "specificity"):
             figures[f"test_{figure}/{shown}"] = metrics["per_class"][name][figure]
+    for name in ("coverage", "share", "accuracy_unflagged"):
+        figures[f"test_review/{name}"] = (metrics["review"] or {}).get(name)
     figures["training_seconds"] = metrics["training_seconds"]
     return {name: value for name, value in figures.items() if value is not None}

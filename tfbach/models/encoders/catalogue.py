@@ -1,84 +1,82 @@
-"""The encoders that can be asked for by name."""
+"""The encoders that can be asked for by name, and what any other name means."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
-import keras
-
-from tfbach.config import Settings
 from tfbach.errors import wrong_call
 from tfbach.models.encoders import inception_v1, published
-from tfbach.models.patch_input import PatchInput
-
-Weights = Literal["pretrained", "random"]
-Triple = tuple[float, float, float]
-
-RESIZE = "resize"
-POOLING = "features"
+from tfbach.models.encoders.entries import Entry, Input, checkpoint_entry, keras_file_entry
 
 _CAFFE = ((123.68, 116.779, 103.939), (1, 1, 1))
 _TORCH = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 _SYMMETRIC = ((127.5, 127.5, 127.5), (127.5, 127.5, 127.5))
 
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
 
 @dataclass(frozen=True)
-class Entry:
-    """An encoder's input, its network, and the function that fetches its weights."""
+class OnHub:
+    """A checkpoint on the hub, with what its model card says where its files might not."""
 
-    size: int
-    mean: Triple
-    std: Triple
-    network: Callable[[keras.KerasTensor, bool], keras.KerasTensor]
-    fetch: Callable[[], Path]
-
-
-def _timm(name: str) -> Entry:
-    source = f"timm/{name}"
-    return Entry(
-        224, *_TORCH, partial(published.from_hub, source), partial(published.snapshot, source)
-    )
+    repository: str
+    licence: str
+    stated: Input | None = None
+    tokens: str = "declared"
 
 
-ENCODERS = {
+ENCODERS: dict[str, Entry | OnHub] = {
     "googlenet": Entry(224, *_CAFFE, inception_v1.inception_v1, inception_v1.weights_file),
-    "resnet50": _timm("resnet50.a1_in1k"),
-    "resnet101": _timm("resnet101.tv_in1k"),
-    "densenet201": _timm("densenet201.tv_in1k"),
     "inception_v3": Entry(
         299,
         *_SYMMETRIC,
         partial(published.from_applications, "InceptionV3"),
-        partial(published.applications_folder, "InceptionV3"),
+        partial(published.applications_folder, "InceptionV3", "inception_v3_*notop*"),
     ),
+    "resnet50": OnHub("timm/resnet50.a1_in1k", "Apache-2.0"),
+    "resnet101": OnHub("timm/resnet101.tv_in1k", "BSD-3-Clause"),
+    "densenet201": OnHub("timm/densenet201.tv_in1k", "BSD-3-Clause"),
+    "dino-small": OnHub("timm/vit_small_patch16_224.dino", "Apache-2.0"),
+    "dino-base": OnHub("timm/vit_base_patch16_224.dino", "Apache-2.0"),
+    "dinov2-small": OnHub("facebook/dinov2-small", "Apache-2.0"),
+    "dinov2-base": OnHub("facebook/dinov2-base", "Apache-2.0"),
+    "midnight": OnHub("kaiko-ai/midnight", "MIT", (224, *_SYMMETRIC), "both"),
+    "phikon-v2": OnHub("owkin/phikon-v2", "Owkin's non-commercial licence", (224, *_TORCH)),
+    "phikon": OnHub("owkin/phikon", "Owkin's non-commercial licence", (224, *_TORCH)),
 }
+_ALIASES = {"midnight-12k": "midnight", "kaiko-ai/midnight": "midnight"}
+
+
+def find_entry(name: str, tokens: str = "declared") -> Entry:
+    """Returns the entry for a catalogue's name, a `.keras` file, a folder or a name on the hub."""
+    known = ENCODERS.get(_ALIASES.get(name.lower(), name.lower()))
+    if isinstance(known, Entry):
+        return known
+    if known:
+        pooled = known.tokens if tokens == "declared" else tokens
+        entry = checkpoint_entry(known.repository, pooled, known.stated)
+        # A convolutional network has no tokens to choose from, so its name tells all.
+        return replace(entry, identity=None) if name in published.TIMM_ARCHITECTURES else entry
+    path = Path(name).expanduser()
+    if path.is_file():
+        return keras_file_entry(path)
+    if path.is_dir() or (_HUB_NAME.fullmatch(name) and path.suffix != ".keras"):
+        return checkpoint_entry(name, tokens)
+    raise wrong_call(
+        f"Unknown encoder {name!r}. Choose from {', '.join(ENCODERS)}; or give a checkpoint's "
+        "folder, its owner/name on the hub, or a .keras file that exists."
+    )
 
 
 def fetch_weights(name: str) -> Path:
     """Downloads an encoder's weights, unless they are here already, and returns their place."""
-    return _entry(name).fetch()
+    fetch = find_entry(name).fetch
+    assert fetch, "Only an encoder that is added to the catalogue in Python may have no file."
+    return fetch()
 
 
-def _entry(name: str) -> Entry:
-    """Returns the named encoder's entry."""
-    if name not in ENCODERS:
-        raise wrong_call(f"Unknown encoder {name!r}. Choose from: {', '.join(ENCODERS)}.")
-    return ENCODERS[name]
-
-
-def build_encoder(settings: Settings, weights: Weights = "pretrained") -> keras.Model:
-    """Returns a frozen float32 model from RGB patches of any size, 0 to 255, to their features."""
-    if weights not in ("pretrained", "random"):
-        raise wrong_call(f'Expected weights="pretrained" or "random", got {weights!r}.')
-    known = _entry(settings.encoder)
-    patches = keras.Input((None, None, 3), name="patch")
-    normalised = PatchInput(known.size, known.mean, known.std, settings.resize, name=RESIZE)(
-        patches
-    )
-    activations = known.network(normalised, weights == "pretrained")
-    features = keras.layers.GlobalAveragePooling2D(dtype="float32", name=POOLING)(activations)
-    encoder = keras.Model(patches, features, name=settings.encoder)
-    encoder.trainable = False
-    return encoder
+def licences(names: list[str]) -> list[str]:
+    """Returns a sentence on the licence of each encoder that the catalogue takes from the hub."""
+    known = (ENCODERS.get(_ALIASES.get(name.lower(), name.lower())) for name in names)
+    return [f"{e.repository} is under {e.licence}." for e in known if isinstance(e, OnHub)]

@@ -6,15 +6,22 @@ from typing import Any
 
 import keras
 
-from tfbach.downloads import UnavailableError
+from tfbach.downloads import UnavailableError, refuse_if_looking
+from tfbach.models.encoders.checkpoint import Checkpoint
+
+TIMM_ARCHITECTURES = (
+    *(f"resnet{depth}" for depth in (18, 26, 34, 50, 101, 152)),
+    *(f"densenet{depth}" for depth in (121, 169, 201)),
+)
 
 
-def from_hub(repository: str, x: keras.KerasTensor, pretrained: bool) -> keras.KerasTensor:
-    """Applies a convolutional network from the Hugging Face hub."""
+def from_timm(checkpoint: Checkpoint, x: keras.KerasTensor, pretrained: bool) -> keras.KerasTensor:
+    """Applies one of `TIMM_ARCHITECTURES`."""
     import keras_hub
 
+    _ = checkpoint.shapes  # Damaged weights get tfbach's message, and not keras-hub's.
     backbone = keras_hub.models.Backbone.from_preset(
-        str(snapshot(repository)), load_weights=pretrained, image_shape=x.shape[1:]
+        str(checkpoint.weight_files[0].parent), load_weights=pretrained, image_shape=x.shape[1:]
     )
     same_layers = {"clone_function": lambda layer: layer, "call_function": _padded_as_pytorch_does}
     return keras.models.clone_model(backbone, **same_layers)(x)
@@ -42,26 +49,10 @@ def from_applications(name: str, x: keras.KerasTensor, pretrained: bool) -> kera
     return network(x)
 
 
-def applications_folder(name: str) -> Path:
+def applications_folder(name: str, pattern: str) -> Path:
     """Has Keras download a network's weights, and returns the folder that it keeps them in."""
-    from_applications(name, keras.Input((None, None, 3)), pretrained=True)
-    return Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
-
-
-def snapshot(repository: str) -> Path:
-    """Returns the folder of a checkpoint. Once it is on the disk, the hub is not contacted."""
-    import huggingface_hub as hub
-
-    names = ("config.json", "model.safetensors")
-    cached = [hub.try_to_load_from_cache(repository, name) for name in names]
-    try:
-        paths = [
-            path if isinstance(path, str) else hub.hf_hub_download(repository, name)
-            for name, path in zip(names, cached, strict=True)
-        ]
-    except (OSError, hub.errors.HfHubHTTPError) as error:
-        raise UnavailableError(
-            f"huggingface.co/{repository}: cannot be downloaded ({type(error).__name__}). Connect "
-            "to the internet once, or set HF_HOME to a hub cache that holds it."
-        ) from error
-    return Path(paths[0]).parent
+    folder = Path(os.environ.get("KERAS_HOME", "~/.keras")).expanduser() / "models"
+    if not any(folder.glob(pattern)):
+        refuse_if_looking(name)
+        from_applications(name, keras.Input((None, None, 3)), pretrained=True)
+    return folder

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfbach.models.hardware import is_portable
+from tfbach.models.hardware import converting, portable
 
 RADIUS = 2
 ALPHA = 2e-5
@@ -15,7 +15,9 @@ class ResponseNorm(keras.layers.Layer):
     """Divides each channel by (1 + alpha × the sum of squares of its neighbours) ** 0.75."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return _by_convolution(inputs) if is_portable() else _in_one_pass(inputs)
+        if converting.is_on:
+            return tf.nn.local_response_normalization(inputs, RADIUS, 1, ALPHA, 0.75)
+        return _by_convolution(inputs) if portable.is_on else _in_one_pass(inputs)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape

@@ -1,0 +1,43 @@
+"""`format-1.tar.xz` holds a run and its two exports as 0.1.0 wrote them, and its prediction."""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tfbach
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def assert_predicts_as_then(model, released):
+    found = tfbach.predict(model, np.asarray(tiny.picture("red", 5)), precision="float32")
+    then = pd.read_csv(released / "red.csv").filter(like="p_")
+    np.testing.assert_allclose(found.table.filter(like="p_"), then, atol=1e-5)
+    assert found.table["review"].all()
+    assert "Train it again" in found.notes[0]
+
+
+@pytest.mark.parametrize("name", ["run", "savedmodel", "litert"])
+def test_it_predicts_as_it_did_and_marks_all_for_review(name, released):
+    assert_predicts_as_then(released / name, released)
+
+
+def test_the_run_opens_whole_and_serves_every_command(released, tmp_path):
+    run = tfbach.Run.open(released / "run")
+    assert (len(run.predictions), len(run.history), run.settings.units) == (36, 12, 4)
+    assert str(run).startswith("Accuracy")
+    assert_predicts_as_then(tfbach.export(run, tmp_path / "export").folder, released)
+    other = tiny.write_cohort(tmp_path / "other", per_class=2, seed=1)
+    assert tfbach.evaluate(run, other, tmp_path / "scores").metrics["n"] == 6
+    tfbach.predict(run, other.parent / "red/00.png", explain=tmp_path / "why")
+    assert len(pd.read_csv(tmp_path / "why" / "contributions.csv")) == 6

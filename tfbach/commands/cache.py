@@ -1,0 +1,63 @@
+"""`cache`."""
+
+import html
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfbach.files import cache_folder, remove, writing
+
+# Only these are ever removed, since `TFBACH_CACHE` may name a folder that holds other things.
+_REMADE = {
+    "features": "features/??/*.f32",
+    "encoders": "encoders/" + "[0-9a-f]" * 64 + ".*",
+    "file hashes": "probes-*.sqlite*",
+    "unfinished writes": "**/.partial-*",
+}
+_KEPT = {"downloaded weights": "weights/*", "downloaded archives": "downloads/*"}
+
+
+@dataclass(frozen=True)
+class Cache:
+    """What the cache holds.
+
+    Attributes:
+        sizes: Bytes of each kind.
+        freed: Bytes that have just been removed, if it was cleared.
+    """
+
+    folder: Path
+    sizes: dict[str, int]
+    freed: int | None = None
+
+    def __str__(self) -> str:
+        lines = [f"{size / 1e6:10,.1f} MB  {kind}" for kind, size in self.sizes.items()]
+        cleared = [] if self.freed is None else [f"Cleared {self.freed / 1e6:,.1f} MB."]
+        return "\n".join([*cleared, f"Cache: {self.folder}", *lines])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def cache(*, clear: bool = False) -> Cache:
+    """Measures the cache.
+
+    Args:
+        clear: First remove all that can be made again with no download. Runs do not need it, but
+            a command that is running does.
+    """
+    folder, freed = cache_folder(), None
+    if clear:
+        paths = {path for pattern in _REMADE.values() for path in folder.glob(pattern)}
+        freed = sum(map(_size, paths))
+        with writing(folder):
+            for path in paths:
+                remove(path)
+    sizes = {kind: sum(map(_size, folder.glob(at))) for kind, at in (_REMADE | _KEPT).items()}
+    return Cache(folder, sizes, freed)
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:  # A running command has just renamed it.
+        return 0

@@ -1,0 +1,74 @@
+"""`map`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfbach.cohort.labels import label_key
+from tfbach.cohort.probes import File, probe_files
+from tfbach.cohort.sample import Sample
+from tfbach.commands.predict import card_of, load
+from tfbach.config import Settings, stated
+from tfbach.errors import TfbachError, wrong_call
+from tfbach.imaging.slides import open_slide
+from tfbach.runs.folder import check_free, claim
+from tfbach.runs.run import Run
+
+if TYPE_CHECKING:
+    from tfbach.inference.slide_map import SlideMap
+
+LONGEST_SIDE = 16
+NO_NORMAL = "The model has no Normal class, so healthy tissue too is given one of its classes."
+_NORMAL = {label_key(name) for name in ("Normal", "Healthy")}
+
+
+def map(
+    run: str | Path | Run,
+    slide: str | Path,
+    out: str | Path,
+    *,
+    side: int | None = None,
+    **options: Any,
+) -> SlideMap:
+    """Classifies all the tissue on a slide that has no annotations.
+
+    Args:
+        run: A run's folder, or an export's.
+        slide: The slide.
+        out: A new folder for the map. An unfinished map in it goes on.
+        side: The patches on each side of a window. By default, as in the usual training sample.
+        **options: Settings, of which `mpp`, `engine` and `precision` matter here.
+    """
+    given, out = stated(**options), Path(out)
+    settings, card = Settings.checked(given), card_of(run)
+    if side is not None and not 1 <= side <= LONGEST_SIDE:
+        raise wrong_call(f"--side cannot be {side}. Choose from 1 to {LONGEST_SIDE}.")
+    rows, cols = (side or min(length, LONGEST_SIDE) for length in card.grid)
+    check_free(out)
+    sample, mpp = _whole_slide(Path(slide), settings.mpp)
+
+    from tfbach.inference.mapping import cell_side, find_tissue, map_tissue
+    from tfbach.inference.slide_map import SlideMap, write_map
+
+    predictor = load(run, precision=settings.precision, engine=given.get("engine"))
+    job = {"its model": card.data["model"], "its slide": sample.digest, "mpp": mpp, "side": side}
+    with open_slide(sample.path) as opened, claim(out, job | {"precision": card.precision}) as work:
+        tissue = find_tissue(opened, cell_side(sample, predictor))
+        mapped = map_tissue(sample, tissue, predictor, (rows, cols), work)
+        warnings = [NO_NORMAL] if _NORMAL.isdisjoint(label_key(c) for c in card.classes) else []
+        if unfamiliar := round(100 * mapped.unfamiliar[tissue].mean()):
+            warnings.append(f"{unfamiliar}% of the tissue is unlike the training data.")
+        write_map(out, opened, mpp, mapped, card.classes, "\n".join([sample.path.name, *warnings]))
+    return SlideMap(out, (*warnings, *predictor.notes({sample.id: mpp})))
+
+
+def _whole_slide(path: Path, mpp: float | None) -> tuple[Sample, float]:
+    if not path.is_file():
+        raise wrong_call(f"{path}: no such file. Give one slide.")
+    (probe,) = probe_files([File(path, True)]).values()
+    if isinstance(probe, TfbachError):
+        raise probe
+    if not (mpp := probe.mpp or mpp):
+        raise TfbachError(f"{path}: states no believable pixel size. Give it in µm with --mpp.")
+    return Sample(str(path), path, probe.digest, (probe.height, probe.width), mpp), mpp

@@ -1,0 +1,66 @@
+"""What an export is made from, and the parts of its graph that both formats share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import keras
+import tensorflow as tf
+
+from tfbach.config import Settings
+from tfbach.inference.predictor import Predictor, model_predictor
+from tfbach.models.graph import encoder_of
+from tfbach.models.orientation import turn
+from tfbach.models.review import Reviewer, flags
+
+Outputs = dict[str, tf.Tensor]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run's model. Its settings have the export's precision."""
+
+    model: keras.Model
+    classes: list[str]
+    settings: Settings
+    reviewer: Reviewer | None
+
+    @property
+    def encoded_width(self) -> int:
+        """The features that `encode` gives a patch."""
+        return encoder_of(self.model).output.shape[-1] * self.settings.orientations
+
+    @property
+    def joined_width(self) -> int:
+        """The features that `answer` takes for a patch: those of `encode` at each scale."""
+        return self.encoded_width * len(self.settings.factors)
+
+    def predictor(self) -> Predictor:
+        """Returns what the export has to agree with."""
+        settings = self.settings.replace(engine="keras")
+        return model_predictor(self.model, self.classes, settings, self.reviewer)
+
+    def encode(self, patches: tf.Tensor) -> tf.Tensor:
+        """Gives each patch its features in each orientation, joined by width."""
+        count = self.settings.orientations
+        turned = tf.concat([turn(patches, n, axis=1) for n in range(count)], 0)
+        return tf.concat(tf.split(encoder_of(self.model)(turned, training=False), count), 1)
+
+    def answer(
+        self,
+        features: tf.Tensor,
+        classify: Callable[[tf.Tensor, int], tf.Tensor],
+        mean: Callable[[tf.Tensor], tf.Tensor],
+    ) -> Outputs:
+        """Averages the probabilities over the orientations, and flags the doubtful ones.
+
+        Args:
+            features: Row by row, `joined_width` wide.
+            classify: Maps the features of one orientation, and its number, to probabilities.
+            mean: Maps features to each sample's mean.
+        """
+        count = self.settings.orientations
+        pieces = tf.split(features, count * len(self.settings.factors), axis=1)
+        turned = [tf.concat(pieces[n::count], 1) for n in range(count)]
+        probabilities = tf.add_n([classify(each, n) for n, each in enumerate(turned)]) / count
+        review, unfamiliar = flags(self.reviewer, probabilities, mean(turned[0]))
+        return {"probabilities": probabilities, "review": review, "unfamiliar": unfamiliar}

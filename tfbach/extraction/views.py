@@ -1,0 +1,82 @@
+"""A view is one way to get features from a sample: a scale, a treatment and an engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfbach.config import Settings
+from tfbach.extraction.engine import Engine
+from tfbach.extraction.keras_engine import PATCHES
+from tfbach.models.orientation import turn
+from tfbach.models.stain import jitter_stain, normalise_stain
+
+# Raised by any change to normalising or altering stain.
+STAIN_VERSION = 1
+
+
+class Treatment(NamedTuple):
+    """How patches are turned, and the number of their altered copy, or 0 for their own stain."""
+
+    orientation: int = 0
+    copy: int = 0
+
+
+UPRIGHT = Treatment()
+
+
+@dataclass(frozen=True)
+class View:
+    """What one file of the cache holds for a sample."""
+
+    engine: Engine
+    downsample: int = 1
+    treatment: Treatment = UPRIGHT
+    normalised: bool = False
+
+    @property
+    def key(self) -> str | None:
+        """All that decides the features of a given patch, if that can be told."""
+        if self.engine.key is None or (self.treatment == UPRIGHT and not self.normalised):
+            return self.engine.key
+        return f"{self.engine.key} {tuple(self.treatment)} {self.normalised} {STAIN_VERSION}"
+
+
+def views_of(engines: Sequence[Engine], settings: Settings, copies: bool = False) -> list[View]:
+    """Returns the views of these settings, in the order in which their features are joined."""
+    treatments = [Treatment(orientation) for orientation in range(settings.orientations)]
+    numbers = range(1, settings.stain_copies + 1) if copies else ()
+    treatments += [Treatment(copy % settings.orientations, copy) for copy in numbers]
+    return [
+        View(engine, factor, treatment, settings.stain != "none")
+        for factor, treatment, engine in product(settings.factors, treatments, engines)
+    ]
+
+
+def encode_views(views: Sequence[View], patches: np.ndarray) -> list[np.ndarray]:
+    """Returns the features that views of one scale give to a batch of patches."""
+    stained = _stain_step(0)(patches) if views[0].normalised else patches
+
+    @cache
+    def treated(treatment: Treatment) -> np.ndarray:
+        altered = _stain_step(treatment.copy)(stained) if treatment.copy else stained
+        if not treatment.orientation:
+            return np.asarray(altered)
+        return np.asarray(turn(tf.convert_to_tensor(altered), treatment.orientation, axis=1))
+
+    features: dict[View, np.ndarray] = {}
+    for engine in dict.fromkeys(view.engine for view in views):
+        own = [view for view in views if view.engine is engine]
+        together = engine.encode(np.concatenate([treated(view.treatment) for view in own]))
+        features |= zip(own, np.split(together, len(own)), strict=True)
+    return [features[view] for view in views]
+
+
+@cache
+def _stain_step(copy: int) -> Callable[[np.ndarray], tf.Tensor]:
+    step = partial(jitter_stain, copy=copy) if copy else normalise_stain
+    return tf.function(lambda x: tf.cast(step(x), tf.uint8), [PATCHES], autograph=False)
