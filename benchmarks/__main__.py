@@ -6,13 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.works import WORKS, Bench
+from benchmarks.bench import Bench
+from benchmarks.works import agreement, encoding, interfaces, scaling, training
+
+MODULES = (training, encoding, interfaces, scaling, agreement)
+WORKS = {work.__name__: work for module in MODULES for work in module.WORKS}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of: {', '.join(WORKS)}")
 parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
-parser.add_argument("--run", type=Path, help="a full-size run on BACH, to save training one")
-parser.add_argument("--cache", help="a filled cache, to shorten `search` and `litert` alone")
+parser.add_argument("--run", type=Path, help="a run on the patient split, to save training one")
+parser.add_argument("--cache", help="a cache that holds BACH, to save encoding it again")
 arguments = parser.parse_args()
 if unknown := set(arguments.works) - set(WORKS):
     parser.error(f"unknown work: {', '.join(unknown)}")

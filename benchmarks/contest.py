@@ -10,6 +10,13 @@ import time
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+_WATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 class Contestant(NamedTuple):
     """A function of `benchmarks.contestants`, as `module.function`, and the Python that runs it."""
@@ -47,14 +54,18 @@ def show(title: str, seconds: dict[str, list[float]], summary: Any = statistics.
         print(f"  {name:<32} {summary(times):9.3f} s {ratio:6.2f}×   {spread}", flush=True)
 
 
+def report(title: str, seconds: float, gigabytes: float) -> None:
+    """Prints what `measure` returned."""
+    print(f"{title}: {seconds:.2f} s, peak memory {gigabytes:.2f} GB", flush=True)
+
+
 def measure(*command: object) -> tuple[float, float]:
     """Runs a command, and returns its seconds and its peak resident memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    # Through a small process, as a child's peak counts that of the process it was forked from.
+    seconds, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", _WATCH, *map(str, command)]
+    ).split()
+    return float(seconds), int(kilobytes) * 1024 / 1e9
 
 
 def _serve(function: str, arguments: str) -> None:

@@ -18,6 +18,13 @@ READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"split": "random", "folds": 10, "max_patches": 6000},
+    "accurate": {
+        "encoder": "dino-small",
+        "downsamples": "2,4,8",
+        "head": "linear",
+        "penalty": 0.03,
+        "refit": True,
+    },
 }
 
 # The paper's best settings, where they differ by the kind of sample.

@@ -1,8 +1,9 @@
 """tfbach."""
 
+import os
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -11,17 +12,19 @@ import tfbach
 from benchmarks.contestants.stock_keras import fitting
 from tfbach.cohort.reading import read_inputs
 from tfbach.config import Settings
-from tfbach.extraction.engine import keras_engine
+from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import extract
 from tfbach.imaging.images import read_image
-from tfbach.models.encoders.building import build_encoder
 from tfbach.models.graph import build_head
+from tfbach.models.products import large_product
 from tfbach.training.fitting import compile_model
 
 
-def steps(batches: list[list[int]], repeat: int, precision: str) -> Callable[[int], None]:
+def steps(
+    batches: list[list[int]], repeat: int, units: int, precision: str
+) -> Callable[[int], None]:
     """Training steps of the default head under `model.fit`."""
-    settings = Settings(precision=precision).for_samples(regions=False)
+    settings = Settings(units=units, precision=precision).for_samples(regions=False)
     head = compile_model(build_head(1024, 4, settings), settings)
 
     def features(lengths: list[int]) -> tf.RaggedTensor:
@@ -32,18 +35,51 @@ def steps(batches: list[list[int]], repeat: int, precision: str) -> Callable[[in
     return fitting(head, features, spec, batches, repeat)
 
 
-def features(rounds: list[list[str]], precision: str, scale: float) -> Callable[[int], None]:
+def features(rounds: list[list[str]], options: dict) -> Callable[[int], None]:
     """From files to features in an empty cache, with hashing and writing."""
-    engine = keras_engine(build_encoder(Settings()), precision)
+    encoding, reading = Encoding(Settings(**options)), Settings()
+    first = read_inputs(rounds[0], reading).samples
+    encoding.calibrate(first)
+    (view,) = encoding.views()
+    view.engine.encode(np.zeros((view.engine.batch, 256, 256, 3), np.uint8))
 
-    def encode(paths: list[str], most: int | None = None) -> None:
-        samples = read_inputs(paths, Settings()).samples[:most]
+    def encode(turn: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            if extract(samples, scale, engine, Path(folder))[1]:
+            os.environ["TFBACH_CACHE"] = folder
+            if extract(
+                read_inputs(rounds[turn], reading).samples, options["scale"], [view]
+            ).problems:
                 raise RuntimeError("tfbach left patches out.")
 
-    encode(rounds[0][:1], most=1)
-    return lambda turn: encode(rounds[turn])
+    return encode
+
+
+def products(gflop: float, precision: str) -> Callable[[int], None]:
+    """So many operations in large matrix products, two at a time."""
+    left, right = (
+        tf.cast(tf.random.normal(shape), precision) for shape in ([4096, 1024], [1024, 1024])
+    )
+    count = round(gflop * 1e9 / (2 * 4096 * 1024 * 1024))
+    product = tf.function(large_product)
+    product(left, right)
+
+    def work(turn: int) -> None:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda _: product(left, right).shape, range(count)))
+
+    return work
+
+
+def mapped(run: str, slide: str) -> Callable[[int], None]:
+    """All of `tfbach.map` from an empty cache, with TensorFlow imported already."""
+
+    def work(turn: int) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["TFBACH_CACHE"] = f"{folder}/cache"
+            patches = tfbach.map(run, slide, f"{folder}/map").areas["patches"].sum()
+        print(f"{patches} patches were tissue.")
+
+    return work
 
 
 def served(export: str, photo: str) -> Callable[[int], object]:

@@ -19,22 +19,24 @@ from tfbach.models.patch_input import PatchInput
 from tfbach.models.scan import Scan
 
 
-def head_layers(dropout: float = 0.6) -> list[keras.Layer]:
+def head_layers(units: int = 2000) -> list[keras.Layer]:
     """Returns the layers that follow the encoder."""
     return [
-        keras.layers.Bidirectional(keras.layers.LSTM(2000)),
-        keras.layers.Dropout(dropout),
+        keras.layers.Bidirectional(keras.layers.LSTM(units)),
+        keras.layers.Dropout(0.6),
         keras.layers.Dense(4, dtype="float32"),
         keras.layers.Softmax(dtype="float32"),
     ]
 
 
-def steps(batches: list[list[int]], repeat: int, precision: str) -> Callable[[int], None]:
+def steps(
+    batches: list[list[int]], repeat: int, units: int, precision: str
+) -> Callable[[int], None]:
     """Training steps under `model.fit`; padded and masked where the lengths differ."""
     keras.config.set_dtype_policy("float32" if precision == "float32" else "mixed_bfloat16")
     even = len({length for lengths in batches for length in lengths}) == 1
     masking = [] if even else [keras.layers.Masking()]
-    head = keras.Sequential([keras.Input((None, 1024)), *masking, *head_layers()])
+    head = keras.Sequential([keras.Input((None, 1024)), *masking, *head_layers(units)])
     head.compile(keras.optimizers.Adam(1e-4, 0.9, 0.99, 1e-8), "sparse_categorical_crossentropy")
 
     def features(lengths: list[int]) -> np.ndarray:

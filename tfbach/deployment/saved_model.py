@@ -16,6 +16,7 @@ from tfbach.extraction.extract import image_features
 from tfbach.extraction.views import View
 from tfbach.inference.exported import flat_grids
 from tfbach.models.hardware import portable
+from tfbach.models.os_errors import as_os_error
 
 TOLERANCE = {"float32": 1e-4, "bfloat16": 0.02}
 
@@ -32,7 +33,8 @@ def write_saved_model(folder: Path, source: Source) -> float:
             archive.add_endpoint(name, function, inputs)
         pixels = signatures.encode_pixels
         archive.add_endpoint("encode_pixels", pixels, pixels.input_signature)
-        archive.write_out(str(folder), verbose=False)
+        with as_os_error():
+            archive.write_out(str(folder), verbose=False)
 
     served = tf.saved_model.load(str(folder)).signatures
     files = tf.constant([imagecodecs.png_encode(image) for image in images])
@@ -52,5 +54,6 @@ def write_saved_model(folder: Path, source: Source) -> float:
     }
     answers = np.stack([served[name](**requests[name])["probabilities"] for name in requests])
     (folder / WARM_UP).parent.mkdir(exist_ok=True)
-    write_warm_up(folder, requests | {"encode": encodes[0]})
+    with as_os_error():
+        write_warm_up(folder, requests | {"encode": encodes[0]})
     return check_agreement(answers, expected, TOLERANCE[settings.precision])

@@ -20,15 +20,13 @@ def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
 def fit_temperature(probabilities: np.ndarray, labels: Sequence[int]) -> float:
     """Returns the temperature at which `tempered` has the least log loss.
 
-    As in Platt's method, the targets are a little short of certain. Otherwise a few validation
-    samples with no mistake would drive every probability to 0 or 1.
+    Its logarithm has a standard normal prior. Otherwise a few validation samples with no mistake
+    would drive every probability to 0 or 1.
     """
-    _, count, classes = probabilities.shape
-    targets = np.full((count, classes), 1 / (count + 2) / (classes - 1))
-    targets[np.arange(count), labels] = (count + 1) / (count + 2)
 
     def loss(logarithm: float) -> float:
-        return -np.sum(targets * np.log(tempered(probabilities, np.exp(logarithm)) + TINY))
+        of_labels = tempered(probabilities, np.exp(logarithm))[range(len(labels)), labels]
+        return logarithm**2 / 2 - np.log(of_labels + TINY).sum()
 
     return float(np.exp(minimize_scalar(loss, bounds=np.log(TEMPERATURES), method="bounded").x))
 

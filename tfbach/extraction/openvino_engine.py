@@ -19,12 +19,13 @@ import tensorflow as tf
 
 from tfbach.errors import TfbachError, wrong_call
 from tfbach.extraction.engine import Encode, Engine
-from tfbach.files import aside
+from tfbach.files import aside, writing
 from tfbach.imaging.shapes import PATCH
 from tfbach.models.encoders.building import RESIZE
 from tfbach.models.encoders.transformer import TransformerBlock
 from tfbach.models.graph import set_encoder_precision
 from tfbach.models.hardware import converting, portable
+from tfbach.models.os_errors import as_os_error
 
 _FILES = ("model.xml", "model.bin")
 _PRECISIONS = {"float32": "f32", "bfloat16": "bf16"}
@@ -66,10 +67,11 @@ def convert(encoder: keras.Model) -> Any:
     """Returns the OpenVINO model of an encoder, for one patch at a time."""
     set_encoder_precision(encoder, "float32")
     patch = tf.TensorSpec([1, PATCH, PATCH, 3], tf.uint8, "patch")
-    with tempfile.TemporaryDirectory() as folder, portable(), converting():
+    with tempfile.TemporaryDirectory() as folder, writing(Path(folder)), portable(), converting():
         archive = keras.export.ExportArchive()
         archive.add_endpoint("serving_default", lambda x: encoder(x, training=False), [patch])
-        archive.write_out(folder, verbose=False)
+        with as_os_error():
+            archive.write_out(folder, verbose=False)
         try:
             # The copy owns its weights, which the first model only maps from the folder.
             _save(library("openvino").Core().read_model(folder), Path(folder, "copy.zip"))

@@ -54,8 +54,13 @@ def load_reviewer(run: Run) -> Reviewer | None:
     """Loads a run's reviewer. A run of format 1 has none."""
     if REVIEWER not in run.record.parts:
         return None
-    with np.load(_checked(run.folder / REVIEWER, run.record.parts[REVIEWER])) as arrays:
-        return Reviewer(**{n: a if (a := arrays[n]).ndim else a.item() for n in arrays.files})
+    path = _checked(run.folder / REVIEWER, run.record.parts[REVIEWER])
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        return Reviewer(**{name: a if a.ndim else a.item() for name, a in arrays.items()})
+    except (ValueError, TypeError) as error:
+        raise TfbachError(f"{path}: cannot be loaded ({error}). Train again.") from error
 
 
 def quantized_files(run: Run) -> list[Path]:

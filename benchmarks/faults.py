@@ -1,0 +1,166 @@
+"""Stops each long command at random moments, gives it again, and compares with an undisturbed run.
+
+    python -m benchmarks.faults [--times 20] [--signal INT] [COMMAND...]
+
+Each command is the real command line, on the tests' small cohort and encoder with an empty cache.
+It is forked from a process that has imported TensorFlow, so that the moments fall in tfbach's own
+work. Linux only.
+"""
+
+import argparse
+import hashlib
+import importlib
+import json
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import zipfile
+from contextlib import chdir
+from pathlib import Path
+
+import h5py
+import pandas as pd
+
+from tests import tiny
+from tfbach.cli import app
+from tfbach.cohort.synthetic import generate_slides
+
+_QUICK = "--encoder tiny --epochs 3 --learning-rate 0.02"
+COMMANDS = {
+    "features": "features {data} --encoder tiny --out out/f.h5",
+    "train": f"train {{data}} {_QUICK} --units 8 --out out",
+    "crossval": f"crossval {{data}} {_QUICK} --head attention --folds 3 --out out",
+    "tune": f"tune {{data}} {_QUICK} --head mean --space {{space}} --out out",
+    "baseline": f"baseline {{data}} {_QUICK} --window 2 --out out",
+    "evaluate": "evaluate {run} {other} --out out",
+    "predict": "predict {run} {other} --out out/p.csv",
+    "map": "map {run} {slide} --out out",
+    "export": "export {run} --out out",
+}
+_IMPORTED = (
+    *("tfbach.training.finishing", "tfbach.training.search", "tfbach.deployment.saved_model"),
+    *(
+        "tfbach.inference.slide_map",
+        "tfbach.evaluation.report",
+        "mlflow.store.tracking.sqlalchemy_store",
+    ),
+)
+
+
+def run(line: str, stop: tuple[float, int] | None = None) -> tuple[int, str]:
+    """Runs a command in this folder, and returns its status and what it said on standard error."""
+    if not (pid := os.fork()):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        os.dup2(os.open("errors", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+        sys.argv[1:] = line.split()
+        try:
+            app.main()
+        except SystemExit as ending:
+            os._exit(ending.code or 0)
+        except BaseException:
+            traceback.print_exc()
+        os._exit(99)
+    if stop:
+        time.sleep(stop[0])
+        os.kill(pid, stop[1])
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    return status, Path("errors").read_text() if Path("errors").exists() else ""
+
+
+def content(path: Path) -> object:
+    """Returns what a file holds, less the times and the ids that differ from run to run."""
+    if path.name in ("metrics.json", "run.json", "model_card.json"):
+        varying = ("training_seconds", "model_sha256", "files")
+        return {
+            key: value for key, value in json.loads(path.read_text()).items() if key not in varying
+        }
+    if path.name == "trials.csv":
+        return pd.read_csv(path).drop(columns="seconds").to_csv()
+    if path.suffix == ".keras":
+        with zipfile.ZipFile(path) as archive:
+            return _arrays(archive.open("model.weights.h5"))
+    if path.suffix == ".h5":
+        return _arrays(path)
+    if path.suffix in (".html", ".pb"):
+        return "present"
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _arrays(source: object) -> dict[str, bytes]:
+    arrays: dict[str, bytes] = {}
+    with h5py.File(source) as file:
+        file.visititems(
+            lambda n, a: arrays.update({n: a[()].tobytes()} if hasattr(a, "shape") else {})
+        )
+    return arrays
+
+
+def result() -> dict[str, object]:
+    """Returns the contents of `out`. A second export adds a version, which has to be equal."""
+    paths = (path for path in sorted(Path("out").rglob("*")) if path.is_file())
+    return {str(path).replace("out/2/", "out/1/"): content(path) for path in paths}
+
+
+def trial(line: str, folder: Path, stop: tuple[float, int] | None) -> tuple[dict, str]:
+    """Returns the result of a command that is stopped and given again, and any fault."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.environ["TFBACH_CACHE"] = str(folder / "cache")
+    with chdir(folder):
+        status, said = run(line, stop)
+        if stop and status:
+            if "Traceback" in said:
+                return {}, f"a traceback when stopped: {said[-600:]}"
+            status, said = run(line)
+        had_finished = stop and status == 2 and "overwrites nothing" in said
+        return result(), "" if status == 0 or had_finished else f"status {status}: {said[-600:]}"
+
+
+def main() -> None:
+    """Prints, for each command, how many results equalled the undisturbed one."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commands", nargs="*", default=list(COMMANDS))
+    parser.add_argument("--times", type=int, default=20)
+    parser.add_argument("--signal", default="KILL", choices=["KILL", "INT"])
+    arguments, failed, rng = parser.parse_args(), 0, random.Random(0)
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    list(map(importlib.import_module, _IMPORTED))
+    tiny.add_encoder()
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        home = Path(scratch)
+        (home / "space.toml").write_text("dropout = [0.1, 0.3, 0.5]")
+        places = {
+            "data": tiny.write_cohort(home / "data", per_class=8),
+            "other": tiny.write_cohort(home / "other", seed=1),
+            "slide": generate_slides(home / "slides", slides=1) / "slide_01.svs",
+            "space": home / "space.toml",
+            "run": home / "trained" / "out",
+        }
+        trial(COMMANDS["train"].format(**places), home / "trained", None)
+        for name in arguments.commands:
+            line, began = COMMANDS[name].format(**places), time.monotonic()
+            expected, fault = trial(line, home / "work", None)
+            seconds, equal = time.monotonic() - began, 0
+            if fault or not expected:
+                sys.exit(f"{name} fails undisturbed: {fault}")
+            for _ in range(arguments.times):
+                stop = rng.uniform(0.05, seconds), signal.Signals[f"SIG{arguments.signal}"]
+                found, fault = trial(line, home / "work", stop)
+                differing = [key for key in found | expected if found.get(key) != expected.get(key)]
+                equal += not (fault or differing)
+                if fault or differing:
+                    print(f"  {name}, stopped at {stop[0]:.2f} s: {fault or differing}", flush=True)
+            print(f"{name}: {equal} of {arguments.times} equal ({seconds:.1f} s each)", flush=True)
+            failed += arguments.times - equal
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""TensorFlow's failures to write a file, as the error that Python's own would be."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tensorflow as tf
+
+
+@contextmanager
+def as_os_error() -> Iterator[None]:
+    """Lets `files.writing` explain a full disk that TensorFlow met."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        raise OSError(error.message.rpartition("; ")[2].partition("\n")[0]) from error
