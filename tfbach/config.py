@@ -132,7 +132,7 @@ class Settings(BaseModel):
     l2: float = _setting(1e-4, "Training", "L2 factor added to the gradient of weights.", ge=0)
     penalty: float = _setting(0.1, "Training", "The linear head's L2 factor.", gt=0)
     refit: bool = _setting(
-        False, "Training", "Once it is calibrated, fit the linear head on the validation data too."
+        False, "Training", "Fit the linear head on validation data too; calibrate it out of fold."
     )
     class_weights: bool = _setting(
         False, "Training", "Weigh the loss so that every class counts the same."

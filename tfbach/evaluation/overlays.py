@@ -59,7 +59,7 @@ def map_figure(
     """
     figure, _, marked = _two_panels(title, picture, extent)
     rows, cols, _ = probabilities.shape
-    colours = to_rgba_array(class_colours(len(classes)))
+    colours = to_rgba_array(class_colours(classes))
     heat = colours[probabilities.argmax(axis=-1)]
     heat[..., 3] = 0.85 * probabilities.max(axis=-1).clip(0, 1)
     marked.imshow(heat, extent=(0, cols, rows, 0), interpolation="nearest")

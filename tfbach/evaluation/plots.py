@@ -11,6 +11,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tfbach.cohort.labels import label_key
 from tfbach.evaluation.confidence import accuracy_of_the_rest, confidences
 from tfbach.evaluation.contrasts import Contrast, carcinoma_classes
 from tfbach.evaluation.metrics import confusion_counts
@@ -18,6 +19,7 @@ from tfbach.evaluation.metrics import confusion_counts
 _INK, _GREY = "#241f2e", "#a9a3b4"
 # Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
+_BACH = {"Normal": "#009e73", "Benign": "#0072b2", "InSitu": "#f0c800", "Invasive": "#d55e00"}
 _DASHES = ("-", "--", ":", "-.")
 _LONGEST_NAME = 24
 
@@ -151,11 +153,14 @@ def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     return figure
 
 
-def class_colours(count: int) -> list[str]:
-    """Returns a colour for each class."""
-    if count <= len(_COLOURS):
-        return list(_COLOURS[:count])
-    return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0.05, 0.95, count))]
+def class_colours(classes: Sequence[str]) -> list[str]:
+    """Returns a colour for each class. BACH's run from green, for normal, to red."""
+    keys = [label_key(name) for name in classes]
+    if len(keys) > len(_COLOURS):
+        return list(map(to_hex, colormaps["turbo"](np.linspace(0.05, 0.95, len(keys)))))
+    own = {label_key(name): colour for name, colour in _BACH.items() if label_key(name) in keys}
+    spare = (colour for colour in _COLOURS if colour not in own.values())
+    return [own.get(key) or next(spare) for key in keys]
 
 
 def _lighten(axes: Axes) -> None:

@@ -86,7 +86,7 @@ def _annotations(
     mapped: Mapped, outlines: list, classes: Sequence[str], origin: tuple[int, int]
 ) -> Iterator[dict[str, Any]]:
     """Yields each connected area. QuPath counts from the corner of the scanned area."""
-    colours = class_colours(len(classes))
+    colours = class_colours(classes)
     for number, outline in enumerate(outlines):
         colour = [round(255 * channel) for channel in to_rgb(colours[number])]
         for part in shapely.get_parts(outline):

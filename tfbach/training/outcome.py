@@ -1,6 +1,7 @@
 """Calibrates a trained head on validation data, and then scores it on the test part."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import keras
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tfbach.cohort.sample import Sample
-from tfbach.cohort.splits import Fold
+from tfbach.cohort.splits import Fold, cross_validation
+from tfbach.config import Settings
+from tfbach.errors import TfbachError
 from tfbach.evaluation.calibration import conformal_threshold, fit_temperature, tempered
 from tfbach.inference.classifier import Answers, head_scorer, reviewed
 from tfbach.models.graph import build_head
@@ -19,6 +22,8 @@ from tfbach.models.scan import Scan
 from tfbach.training.fitted import Fitted
 from tfbach.training.linear import fit_linear
 from tfbach.training.study import Study
+
+INNER_FOLDS = 5
 
 
 class Outcome(NamedTuple):
@@ -68,17 +73,34 @@ def tested(study: Study, fold: Fold, head: keras.Model, fitted: Fitted) -> Outco
         scorer = head_scorer(head, Scan.of(settings), settings.orientations)
         return scorer(study.examples(samples).grids)
 
-    held_out, labels = score(fold.validation), study.plan.labels(fold.validation)
+    held_out, samples = score(fold.validation), list(fold.validation)
+    if settings.refit and settings.head == "linear":
+        if parts := _inner_parts(seen := seen_in([fold]), settings):
+            scores = []
+            for rest, own in parts:
+                fit_linear(head, study.examples(rest), study.examples(own), settings)
+                scores.append(score(own))
+            held_out, samples = np.hstack(scores), [s for _, own in parts for s in own]
+        fit_linear(head, study.examples(seen), study.examples(fold.validation), settings)
+    labels = study.plan.labels(samples)
     temperature = fit_temperature(held_out, labels)
     of_labels = tempered(held_out, temperature)[range(len(labels)), labels]
-    if settings.refit and settings.head == "linear":
-        fit_linear(head, study.examples(seen_in([fold])), study.examples(fold.validation), settings)
     apply_temperature(head, temperature)
     after = score(fold.test)
     reviewer = reviewer_of(study, [fold], of_labels)
     answers = reviewed(after.mean(axis=0), study.means(fold.test), reviewer)
     calibration = (tempered(after, 1 / temperature), temperature, of_labels, reviewer.least)
     return Outcome(fold, answers, *calibration, fitted.history, fitted.epoch, fitted.seconds)
+
+
+def _inner_parts(seen: list[Sample], settings: Settings) -> list[tuple[list[Sample], list[Sample]]]:
+    """Cuts the training side into folds, so that all of it calibrates. Few groups give none."""
+    try:
+        inner = settings.replace(folds=INNER_FOLDS, repeats=1, group="patient")
+        split = cross_validation([replace(sample, part=None) for sample in seen], inner)
+    except TfbachError:
+        return []
+    return [(seen_in([fold]), list(fold.test)) for fold in split.folds]
 
 
 def seen_in(folds: Sequence[Fold]) -> list[Sample]:
