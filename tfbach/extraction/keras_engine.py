@@ -16,6 +16,8 @@ from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.time_distributed import CHUNK, LANES
 
 GPU_BATCH = 64
+# oneDNN packs constant weights once, which saves a tenth. Past this many, tracing takes seconds.
+MOST_CONSTANTS = 10_000_000
 
 Run = Callable[[tf.Tensor], tf.Tensor]
 
@@ -48,7 +50,14 @@ def _in_full_batches(run: Run, batch: int, patches: np.ndarray) -> np.ndarray:
 
 
 def _on_one(model: keras.Model) -> Run:
-    return lambda patches: model(patches, training=False)
+    small = model.count_params() <= MOST_CONSTANTS
+    values = list(zip(model.weights, model.get_weights(), strict=True)) if small else []
+
+    def run(patches: tf.Tensor) -> tf.Tensor:
+        with keras.StatelessScope([(weight, tf.constant(value)) for weight, value in values]):
+            return model(patches, training=False)
+
+    return run
 
 
 def _on_several(model: keras.Model, devices: Sequence[str]) -> Run:

@@ -22,6 +22,7 @@ MAX_PIXELS = 150_000_000
 IMAGE_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg"})
 
 _PNG = b"\x89PNG"
+_JPEG_END = b"\xff\xd9"
 _JPEG = b"\xff\xd8\xff"
 
 
@@ -59,6 +60,9 @@ def read_image(path: str | Path) -> np.ndarray:
         with _open_picture(path) as picture:
             if picture.format == "PNG":  # Pillow would cut 16-bit colour down to its high byte.
                 return to_rgb(imagecodecs.png_decode(path.read_bytes()))
+            # The same pixels four times as quickly, but it would fill a cut-off file with grey.
+            if picture.mode == "RGB" and (data := path.read_bytes()).endswith(_JPEG_END):
+                return imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
             return to_rgb(np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture))
 
 
