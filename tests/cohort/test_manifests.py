@@ -101,11 +101,16 @@ def test_a_workbook_reads_as_its_cells_show(tmp_path):
     )
 
 
+def test_a_formula_with_no_result_matters_only_in_a_column_that_is_read(tmp_path):
+    rows = [["path", "patient", "notes"], ["a.png", "=LEFT(A2,1)"], ["b.png", "7", "=1+1"]]
+    workbook(rows).save(tmp_path / "m.xlsx")
+    (usable,), (problem,) = read(tmp_path / "m.xlsx")
+    assert usable[0] == "b.png"
+    assert "the patient is a formula with no saved result" in str(problem)
+
+
 def test_ambiguous_workbooks_are_refused(tmp_path):
-    book = workbook([["path", "patient"], ["a.png", "=LEFT(A2,1)"]])
-    book.save(tmp_path / "m.xlsx")
-    with pytest.raises(TfbachError, match="B2 has a formula with no saved result"):
-        read(tmp_path / "m.xlsx")
+    book = workbook([["path", "patient"], ["a.png", "7"]])
     book.create_sheet("Old").append(["path", "label"])
     book.save(tmp_path / "m.xlsx")
     with pytest.raises(TfbachError, match="Sheet, Old each look like a manifest"):

@@ -9,9 +9,9 @@ from typer import Argument, Option, echo
 
 import tfbach
 from tfbach.cli import output
+from tfbach.cli.ending import explained_ending
 from tfbach.cli.options import with_settings
 from tfbach.config import resolve
-from tfbach.errors import TfbachError
 
 app = typer.Typer(
     help="Classify breast histology images and slide regions as sequences of patches.\n\n"
@@ -19,8 +19,6 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-
-INTERRUPTED = 130
 
 Data = Annotated[Path, Argument(help="A folder of class folders or of slides, or a manifest.")]
 RunOut = Annotated[Path, Option(help="The run's folder. An unfinished run in it goes on.")]
@@ -229,16 +227,6 @@ def _before_any_command(
 
 
 def main() -> None:
-    """Runs the command line. Exits with 0, 1 if inputs failed, or 2 for a wrong call."""
-    try:
+    """Runs the command line."""
+    with explained_ending():
         app(prog_name="tfbach")
-    except SystemExit as ending:
-        if ending.code == INTERRUPTED:
-            output.say("Interrupted. Give the same command again to go on.")
-        raise
-    except MemoryError:
-        output.say("Error: out of memory. Free some, or choose a smaller --batch-size or --units.")
-        sys.exit(1)
-    except TfbachError as error:
-        output.say(f"Error: {error}")
-        sys.exit(error.status)

@@ -9,7 +9,7 @@ from pathlib import Path
 from tfbach.cohort import bach
 from tfbach.cohort.listing import Entry, Findings, part_named
 from tfbach.cohort.names import folded
-from tfbach.cohort.sheets import Row, read_rows
+from tfbach.cohort.sheets import UNSAVED, Row, read_rows
 from tfbach.cohort.wording import some
 from tfbach.errors import TfbachError
 from tfbach.imaging.shapes import MPP_RANGE, plausible_mpp
@@ -116,6 +116,11 @@ def _columns(path: Path, header: list[str]) -> dict[str, int]:
 def _entry(folder: Path, row: dict[str, str]) -> Entry:
     """Raises ValueError, with the remedy, for a row that cannot be used."""
     for column, cell in row.items():
+        if cell == UNSAVED:
+            raise ValueError(
+                f"the {column} is a formula with no saved result. Open the file in a spreadsheet "
+                "program and save it again."
+            )
         if cell in _FORMULA_ERRORS:
             raise ValueError(f"the {column} is {cell}, a formula's error. Correct or empty it.")
     name = _file_name(row["path"])

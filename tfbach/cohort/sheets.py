@@ -15,6 +15,8 @@ from tfbach.imaging.decoding import decoding
 
 MAX_MANIFEST_BYTES = 50_000_000
 MAX_ROWS = 1_000_000
+# Stands for a formula with no saved result, which matters only in a column that is read.
+UNSAVED = "#UNSAVED!"
 
 # A row is its number as an editor or a spreadsheet shows it, and its cells.
 Row = tuple[int, list[str]]

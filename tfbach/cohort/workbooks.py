@@ -13,6 +13,7 @@ from typing import Any
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.worksheet._reader import WorkSheetParser
 
+from tfbach.cohort.sheets import UNSAVED
 from tfbach.errors import TfbachError
 
 MAX_CELLS = 20_000_000
@@ -23,20 +24,14 @@ def sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
     cells, merged = _stored(sheet, results=False)
     if formulas := [place for place, cell in cells.items() if cell.data_type == "f"]:
         results, _ = _stored(sheet, results=True)
-        for place in formulas:
-            if place not in results:
-                raise TfbachError(
-                    f"cell {cells[place].coordinate} has a formula with no saved result. Open the "
-                    "file in a spreadsheet program and save it again."
-                )
-            cells[place] = results[place]
+        cells |= {place: results[place] for place in formulas if place in results}
     rows, columns = (sorted({place[axis] for place in cells}) for axis in (0, 1))
     if len(rows) * len(columns) > MAX_CELLS:
         raise TfbachError(
             f"has {len(rows):,} rows of {len(columns):,} columns, and a workbook may have "
             f"{MAX_CELLS:,} cells. Save only the columns needed."
         )
-    texts = {place: _shown(cell) for place, cell in cells.items()}
+    texts = {place: UNSAVED if c.data_type == "f" else _shown(c) for place, c in cells.items()}
     # A patient's cell is often merged down the rows of their images.
     for span in merged:
         for row in rows[bisect_right(rows, span.min_row) : bisect_right(rows, span.max_row)]:

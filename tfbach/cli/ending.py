@@ -1,0 +1,38 @@
+"""How a command ends when it does not succeed."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tfbach.cli.output import say
+from tfbach.errors import TfbachError
+
+INTERRUPTED = 130
+
+
+@contextmanager
+def explained_ending() -> Iterator[None]:
+    """Exits with a message and 1 if inputs failed, 2 for a wrong call, or 130 after Ctrl-C."""
+    interruptions = []
+
+    def interrupt(number: int, frame: object) -> None:
+        # Remembered, as a library that is interrupted may go on to raise something else.
+        interruptions.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except BaseException as error:
+        if interruptions:
+            say("Interrupted. Give the same command again to go on.")
+            sys.exit(INTERRUPTED)
+        if isinstance(error, TfbachError):
+            say(f"Error: {error}")
+            sys.exit(error.status)
+        if isinstance(error, MemoryError) or type(error).__name__ == "ResourceExhaustedError":
+            say("Error: out of memory. Free some, or give a smaller --batch-size or --units.")
+            sys.exit(1)
+        raise
