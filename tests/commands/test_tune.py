@@ -101,6 +101,14 @@ def test_a_wrong_space_is_refused(space, message):
         read_space(space, {"units": 8})
 
 
+def test_the_default_space_suits_the_head():
+    assert list(read_space(None, {}, "linear")) == ["penalty"]
+    assert set(PAPER_GRID) - set(read_space(None, {"dropout": 0}, "attention")) == {
+        "scan",
+        "dropout",
+    }
+
+
 def test_the_example_spaces_are_valid():
     examples = {
         p.stem: read_space(p, {}) for p in (Path(__file__).parents[2] / "tuning").glob("*.toml")

@@ -15,7 +15,8 @@ from tfbach.imaging.slides import SLIDE_SUFFIXES, is_slide
 
 NO_ANNOTATIONS = (
     "is a slide with no annotations. Put an .xml or .geojson file of the same name beside it, or "
-    "name one in the manifest's annotations column."
+    "name one in the manifest's annotations column. "
+    "`tfbach map` needs none."
 )
 _SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "thumbs.db", "desktop.ini"})
 _OTHER_PICTURES = frozenset({".bmp", ".gif", ".webp", ".heic", ".jp2", ".jxl", ".nd2"})

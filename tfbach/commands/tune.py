@@ -85,4 +85,5 @@ def hypermodel(data: str | Path, space: SpaceSource = None, **options: Any) -> H
 
 
 def _space(space: SpaceSource, options: Mapping[str, Any]) -> Space:
-    return read_space(space, {name: value for name, value in options.items() if value is not None})
+    fixed = {name: value for name, value in options.items() if value is not None}
+    return read_space(space, fixed, resolve(**options).head)

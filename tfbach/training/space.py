@@ -16,6 +16,7 @@ PAPER_GRID: dict[str, list[Any]] = {
     "dropout": [0.4, 0.5, 0.6, 0.7],
     "patience": [0, 5],
 }
+LINEAR_GRID: dict[str, list[Any]] = {"penalty": [0.003, 0.01, 0.03, 0.1, 0.3, 1.0]}
 
 # Those that change the model, but not the split.
 SEARCHABLE = [
@@ -40,15 +41,20 @@ class Range(BaseModel):
 Space = dict[str, list[Any] | Range]
 
 
-def read_space(space: str | Path | Mapping[str, Any] | None, fixed: Mapping[str, Any]) -> Space:
+def read_space(
+    space: str | Path | Mapping[str, Any] | None, fixed: Mapping[str, Any], head: str = "bilstm"
+) -> Space:
     """Returns a checked space from a TOML file or a mapping, or else the paper's grid.
 
     Args:
         space: The file or the mapping.
         fixed: Settings that the caller gave as options. They are taken out of the paper's grid.
+        head: Of the paper's grid, only what has an effect on this head is kept.
     """
     if space is None:
-        return {name: values for name, values in PAPER_GRID.items() if name not in fixed}
+        idle = {*fixed, "scan"} if head in ("attention", "mean") else fixed
+        grid = LINEAR_GRID if head == "linear" else PAPER_GRID
+        return {name: values for name, values in grid.items() if name not in idle}
     source = "The search space" if isinstance(space, Mapping) else str(space)
     stated = space if isinstance(space, Mapping) else read_toml(Path(space))
     if not stated:
