@@ -17,8 +17,10 @@ def execute(notebook, folder, monkeypatch, **options):
 def test_notebook_runs(path, real_weights, tmp_path, monkeypatch):
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
-    outputs = execute(notebook, tmp_path, monkeypatch).cells[-1].outputs
-    assert outputs[-1].output_type == "execute_result"
+    cells = execute(notebook, tmp_path, monkeypatch).cells
+    assert cells[-1].outputs[-1].output_type == "execute_result"
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    assert all("image/png" in data for data in shown if "<Figure" in data.get("text/plain", ""))
 
 
 def test_an_interrupted_cell_runs_again_without_a_restart(run, manifest, tmp_path, monkeypatch):

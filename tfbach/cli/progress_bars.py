@@ -1,33 +1,79 @@
-"""Progress bars with the time left, on standard error."""
+"""Progress bars with the time left, on standard error or in a notebook's cell."""
 
+import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from tqdm import tqdm
 
 from tfbach import progress
 
 _KNOWN = "{desc}: {percentage:3.0f}%|{bar:24}| {elapsed} gone, {remaining} left"
-_UNKNOWN = "{desc}: {n:.0f} done in {elapsed}"
+_UNKNOWN = "{desc}: {elapsed} gone"
 
 
 def show_progress(show: bool = True) -> None:
-    """Turns progress bars on or off for tfbach's calls. They start off."""
-    progress.set_display(_bar if show else None)
+    """Turns progress bars on or off for tfbach's calls. They start off.
+
+    In a notebook, and before TensorFlow is imported, it also hides most of that library's log.
+    """
+    in_notebook = "ipykernel" in sys.modules
+    if show and in_notebook:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    progress.set_display(partial(_bar, _CellLine if in_notebook else None) if show else None)
+
+
+class _CellLine:
+    """A line of a cell's output that is redrawn in place, which a stream cannot do for two bars."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self._shown: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        if not text.strip():
+            return
+        line = {"text/plain": text.strip()}
+        if self._shown:
+            self._shown.update(line, raw=True)
+        else:
+            self._shown = display(line, raw=True, display_id=True)
 
 
 @contextmanager
-def _bar(description: str, total: float) -> Iterator[progress.Advance]:
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+def _bar(line: type | None, description: str, total: float) -> Iterator[progress.Advance]:
     with tqdm(
         desc=description,
         total=total or None,
         bar_format=_KNOWN if total else _UNKNOWN,
         delay=0.5,
-        mininterval=0.2 if watched else 10,
+        mininterval=0.2 if line or sys.stderr.isatty() else 10,
         miniters=0,
         smoothing=0.05,
         leave=None,
+        **({"file": line(), "position": 0} if line else {}),
     ) as bar:
-        yield bar.update
+        if total:
+            yield bar.update
+            return
+        # With no steps to count, the time alone shows that the work is alive.
+        done = threading.Event()
+        ticking = threading.Thread(target=lambda: _tick(bar, done), daemon=True)
+        ticking.start()
+        try:
+            yield lambda amount: None
+        finally:
+            done.set()
+            ticking.join()
+
+
+def _tick(bar: tqdm, done: threading.Event) -> None:
+    while not done.wait(1):
+        bar.update(1)

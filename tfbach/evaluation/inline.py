@@ -12,6 +12,14 @@ from PIL import Image
 THUMBNAIL_SIDE = 480
 
 
+class ShownFigure(Figure):
+    """A figure that a notebook draws even if pyplot has never been imported."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png")
+        return buffer.getvalue()
+
+
 def figure_address(figure: Figure) -> str:
     """Returns a figure as SVG. Its text is left to the browser, which has more scripts' fonts."""
     buffer = io.BytesIO()

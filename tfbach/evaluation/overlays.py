@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -30,8 +31,11 @@ def explanation_figure(
     rows, cols = contributions.shape
     most = float(np.abs(contributions).max()) or 1.0
     cells = {"extent": (0, cols, rows, 0), "interpolation": "nearest"}
-    shown = marked.imshow(contributions, "RdBu_r", vmin=-most, vmax=most, alpha=0.65, **cells)
-    bar = figure.colorbar(shown, ax=[plain, marked], location="bottom", shrink=0.5, aspect=40)
+    scale = ScalarMappable(Normalize(-most, most), "RdBu_r")
+    heat = scale.to_rgba(contributions)
+    heat[..., 3] = 0.75 * np.sqrt(np.abs(contributions) / most)
+    marked.imshow(heat, **cells)
+    bar = figure.colorbar(scale, ax=[plain, marked], location="bottom", shrink=0.5, aspect=40)
     name = short_names([prediction])[0]
     bar.set_label(
         f"Log-odds that a patch adds against (blue) or for (red) {name}", parse_math=False
@@ -65,8 +69,8 @@ def map_figure(
     marked.imshow(heat, extent=(0, cols, rows, 0), interpolation="nearest")
     if review.any():
         x, y = np.arange(-1, cols + 1) + 0.5, np.arange(-1, rows + 1) + 0.5
-        marked.contourf(x, y, np.pad(review, 1), [0.5, 1.5], colors="none", hatches=["////"])
-    handles = [*(Patch(color=colour) for colour in colours), Patch(fill=False, hatch="////")]
+        marked.contourf(x, y, np.pad(review, 1), [0.5, 1.5], colors="none", hatches=["//"])
+    handles = [*(Patch(color=colour) for colour in colours), Patch(fill=False, hatch="//")]
     names = [*short_names(classes), "For review"]
     legend = figure.legend(handles, names, loc="outside lower center", ncols=6, frameon=False)
     for text in legend.get_texts():

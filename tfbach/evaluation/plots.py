@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from tfbach.cohort.labels import label_key
 from tfbach.evaluation.confidence import accuracy_of_the_rest, confidences
 from tfbach.evaluation.contrasts import Contrast, carcinoma_classes
+from tfbach.evaluation.inline import ShownFigure
 from tfbach.evaluation.metrics import confusion_counts
 
 _INK, _GREY = "#241f2e", "#a9a3b4"
@@ -32,7 +33,7 @@ def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     longest, many = max(map(len, names)), len(names) > 8
     side = 3.4 + 0.2 * len(names) + 0.075 * longest
 
-    figure = Figure(figsize=(side, side), layout="tight")
+    figure = ShownFigure(figsize=(side, side), layout="tight")
     axes = figure.add_subplot(aspect="equal")
     edges = np.arange(len(names) + 1) - 0.5
     # The scale starts below zero so that empty cells still show against the page.
@@ -69,7 +70,7 @@ def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
         curves.append(("Carcinoma", carcinomas, _INK, "--"))
     beside = len(curves) > 6
 
-    figure = Figure(figsize=(8.4, 5.4) if beside else (4.8, 4.8), layout="tight")
+    figure = ShownFigure(figsize=(8.4, 5.4) if beside else (4.8, 4.8), layout="tight")
     axes = figure.add_subplot()
     axes.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
     lines, names = [], []
@@ -103,7 +104,7 @@ def history_figure(history: pd.DataFrame) -> Figure:
     folds = [rows for _, rows in history.groupby("fold")]
     style = {"lw": 1.8} if len(folds) == 1 else {"lw": 1.0, "alpha": 0.6}
 
-    figure = Figure(figsize=(9.6, 3.4), layout="tight")
+    figure = ShownFigure(figsize=(9.6, 3.4), layout="tight")
     for axes, name in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
         sides = {}
         for side, column, colour in (
@@ -129,7 +130,7 @@ def history_figure(history: pd.DataFrame) -> Figure:
 
 def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     """Draws reliability before and after calibration, and accuracy against the share reviewed."""
-    figure = Figure(figsize=(9.6, 4), layout="tight")
+    figure = ShownFigure(figsize=(9.6, 4), layout="tight")
     reliability, review = figure.subplots(1, 2)
     reliability.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
     for when, confidence in confidences(scored, classes).items():

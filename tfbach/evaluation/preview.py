@@ -13,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from shapely.geometry.base import BaseGeometry
 
 from tfbach.cohort.sample import Sample
+from tfbach.evaluation.inline import ShownFigure
 from tfbach.imaging.patches import region_picture
 from tfbach.imaging.regions import Layout, Region, region_layout
 from tfbach.imaging.shapes import PATCH, Size, scaled_size
@@ -32,7 +33,7 @@ def preview_figure(sample: Sample, scale: float | None, order: np.ndarray) -> Fi
         order: The scan, as a permutation of the patches counted row by row.
     """
     zoom, grid = sample.zoom(scale), sample.grid(scale)
-    figure = Figure(figsize=(14, 5.5) if sample.region else (8, 6.5), layout="constrained")
+    figure = ShownFigure(figsize=(14, 5.5) if sample.region else (8, 6.5), layout="constrained")
     title = sample.id if sample.label is None else f"{sample.id} ({sample.label})"
     shortened = title if len(title) <= _LONGEST_TITLE else f"…{title[-_LONGEST_TITLE:]}"
     figure.suptitle(shortened, parse_math=False)

@@ -131,7 +131,7 @@ def _plots(
             figures["roc"] = roc_figure(scored, classes)
         if metrics["review"]:
             figures["confidence"] = confidence_figure(scored, classes)
-        if history is not None and len(history):
+        if history is not None and history["epoch"].gt(1).any():
             figures["history"] = history_figure(history)
         return {name: figure_address(figure) for name, figure in figures.items()}
 

@@ -15,6 +15,8 @@ from tfbach.files import write_text
 from tfbach.runs.run import Run
 
 EXPERIMENT = "tfbach"
+# Without it, `mlflow ui` opens on its pages for language models.
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
 _WEIGHTS = (".keras", ".npz", ".zip")
 
 log = logging.getLogger(__name__)
@@ -109,7 +111,7 @@ class Tracker:
     def _experiment_id(self) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
         found = self.client.get_experiment_by_name(name)
-        return found.experiment_id if found else self.client.create_experiment(name)
+        return found.experiment_id if found else self.client.create_experiment(name, tags=_KIND)
 
     def _create(self, name: str, tags: dict[str, str]) -> str:
         return self.client.create_run(self._experiment_id, run_name=name, tags=tags).info.run_id
