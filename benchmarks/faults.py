@@ -1,10 +1,11 @@
-"""Stops each long command at random moments, gives it again, and compares with an undisturbed run.
+"""Disturbs each long command at random, gives it again, and compares with an undisturbed run.
 
-    python -m benchmarks.faults [--times 20] [--signal INT] [COMMAND...]
+    python -m benchmarks.faults [--times 20] [--fault KIND] [COMMAND...]
 
 Each command is the real command line, on the tests' small cohort and encoder with an empty cache.
 It is forked from a process that has imported TensorFlow, so that the moments fall in tfbach's own
-work. Linux only.
+work. Linux only. The faults are a kill, Ctrl-C, writes that fail past a random size as on a full
+disk, a folder that cannot be written to, and a kill followed by damage to files in the cache.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import importlib
 import json
 import os
 import random
+import resource
 import shutil
 import signal
 import sys
@@ -52,11 +54,24 @@ _IMPORTED = (
 )
 
 
-def run(line: str, stop: tuple[float, int] | None = None) -> tuple[int, str]:
+FAULTS = ("kill", "interrupt", "full", "read-only", "damage")
+NOBODY = 65534
+
+Fault = tuple[str, float]
+
+
+def run(line: str, fault: Fault = ("", 0)) -> tuple[int, str]:
     """Runs a command in this folder, and returns its status and what it said on standard error."""
+    kind, amount = fault
+    Path("errors").touch()
+    Path().chmod(0o555 if kind == "read-only" else 0o755)
     if not (pid := os.fork()):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         os.dup2(os.open("errors", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+        if kind == "full":
+            resource.setrlimit(resource.RLIMIT_FSIZE, (int(amount), int(amount)))
+        if kind == "read-only" and not os.getuid():
+            os.setuid(NOBODY)
         sys.argv[1:] = line.split()
         try:
             app.main()
@@ -65,11 +80,15 @@ def run(line: str, stop: tuple[float, int] | None = None) -> tuple[int, str]:
         except BaseException:
             traceback.print_exc()
         os._exit(99)
-    if stop:
-        time.sleep(stop[0])
-        os.kill(pid, stop[1])
+    if kind in ("kill", "interrupt", "damage"):
+        time.sleep(amount)
+        os.kill(pid, signal.SIGINT if kind == "interrupt" else signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    return status, Path("errors").read_text() if Path("errors").exists() else ""
+    if kind == "damage":
+        for number, path in enumerate(sorted(Path("cache").rglob("*.*"))[::3]):
+            data = path.read_bytes()
+            path.write_bytes(data[: len(data) // 2] if number % 2 else data[::-1])
+    return status, Path("errors").read_text(errors="replace")
 
 
 def content(path: Path) -> object:
@@ -106,15 +125,15 @@ def result() -> dict[str, object]:
     return {str(path).replace("out/2/", "out/1/"): content(path) for path in paths}
 
 
-def trial(line: str, folder: Path, stop: tuple[float, int] | None) -> tuple[dict, str]:
+def trial(line: str, folder: Path, stop: Fault | None) -> tuple[dict, str]:
     """Returns the result of a command that is stopped and given again, and any fault."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     os.environ["TFBACH_CACHE"] = str(folder / "cache")
     with chdir(folder):
-        status, said = run(line, stop)
+        status, said = run(line, stop or ("", 0))
         if stop and status:
-            if "Traceback" in said:
+            if "Traceback (most recent call last)" in said or status == 99:
                 return {}, f"a traceback when stopped: {said[-600:]}"
             status, said = run(line)
         had_finished = stop and status == 2 and "overwrites nothing" in said
@@ -126,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="*", default=list(COMMANDS))
     parser.add_argument("--times", type=int, default=20)
-    parser.add_argument("--signal", default="KILL", choices=["KILL", "INT"])
+    parser.add_argument("--fault", default="kill", choices=FAULTS)
     arguments, failed, rng = parser.parse_args(), 0, random.Random(0)
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -134,7 +153,7 @@ def main() -> None:
     tiny.add_encoder()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
-        home = Path(scratch)
+        (home := Path(scratch)).chmod(0o755)
         (home / "space.toml").write_text("dropout = [0.1, 0.3, 0.5]")
         places = {
             "data": tiny.write_cohort(home / "data", per_class=8),
@@ -151,12 +170,16 @@ def main() -> None:
             if fault or not expected:
                 sys.exit(f"{name} fails undisturbed: {fault}")
             for _ in range(arguments.times):
-                stop = rng.uniform(0.05, seconds), signal.Signals[f"SIG{arguments.signal}"]
+                is_size = arguments.fault == "full"
+                stop = (
+                    arguments.fault,
+                    10 ** rng.uniform(3, 5.5) if is_size else rng.uniform(0.05, seconds),
+                )
                 found, fault = trial(line, home / "work", stop)
                 differing = [key for key in found | expected if found.get(key) != expected.get(key)]
                 equal += not (fault or differing)
                 if fault or differing:
-                    print(f"  {name}, stopped at {stop[0]:.2f} s: {fault or differing}", flush=True)
+                    print(f"  {name}, at {stop[1]:.2f}: {fault or differing}", flush=True)
             print(f"{name}: {equal} of {arguments.times} equal ({seconds:.1f} s each)", flush=True)
             failed += arguments.times - equal
     sys.exit(bool(failed))

@@ -32,7 +32,7 @@ class Mapped:
         size: The slide's height and width in pixels.
         side: A cell's side in those pixels.
         probabilities: `(rows, cols, classes)`: the mean of the cell's windows; 0 off the tissue.
-        review: Whether most of the cell's windows are for review.
+        review: True unless most of the cell's windows give its class and are not for review.
         unfamiliar: Whether most of them are unlike the training data.
     """
 
@@ -102,20 +102,24 @@ def map_tissue(
     windows = [
         cells for cells in product(*map(_slices, tissue.shape, window)) if tissue[cells].any()
     ]
-    totals = np.zeros((*tissue.shape, len(predictor.classes) + 3), np.float32)
+    classes = len(predictor.classes)
+    # For each cell: the probabilities, the votes of windows not for review, unfamiliar, and 1.
+    totals = np.zeros((*tissue.shape, 2 * classes + 2), np.float32)
     with progress.task("Classifying windows", len(windows)) as advance:
         for start in range(0, len(windows), WINDOWS_AT_ONCE):
             some = windows[start : start + WINDOWS_AT_ONCE]
-            answers = predictor.classify([features.window(*cells) for cells in some])
-            for cells, row in zip(
-                some, np.column_stack([*answers, np.ones(len(some))]), strict=True
-            ):
+            found, review, odd = predictor.classify([features.window(*cells) for cells in some])
+            votes = np.eye(classes)[found.argmax(axis=1)] * ~review[:, None]
+            rows = np.column_stack([found, votes, odd, np.ones(len(some))])
+            for cells, row in zip(some, rows, strict=True):
                 totals[cells] += row * tissue[cells].mean() ** 2
             advance(len(some))
     means = np.zeros_like(totals)
     means[tissue] = totals[tissue] / totals[tissue][:, -1:]
-    review, unfamiliar = means[..., -3] >= 0.5, means[..., -2] >= 0.5
-    return Mapped(sample.size, cell_side(sample, predictor), means[..., :-3], review, unfamiliar)
+    probabilities, votes = means[..., :classes], means[..., classes:-2]
+    backing = np.take_along_axis(votes, probabilities.argmax(axis=-1)[..., None], -1)[..., 0]
+    flags = tissue & (backing <= 0.5), means[..., -2] >= 0.5
+    return Mapped(sample.size, cell_side(sample, predictor), probabilities, *flags)
 
 
 def _slices(length: int, side: int) -> list[slice]:
