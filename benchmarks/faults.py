@@ -27,6 +27,7 @@ from pathlib import Path
 
 import h5py
 import pandas as pd
+import tensorflow as tf
 
 from tests import tiny
 from tfbach.cli import app
@@ -105,6 +106,10 @@ def content(path: Path) -> object:
             return _arrays(archive.open("model.weights.h5"))
     if path.suffix == ".h5":
         return _arrays(path)
+    if path.parent.name == "variables":  # Keras numbers an export's variables in no fixed order.
+        saved = tf.train.load_checkpoint(str(path.with_name("variables")))
+        names = (name for name in saved.get_variable_to_shape_map() if "VARIABLE_VALUE" in name)
+        return sorted(saved.get_tensor(name).tobytes() for name in names)
     if path.suffix in (".html", ".pb"):
         return "present"
     return hashlib.sha256(path.read_bytes()).hexdigest()
