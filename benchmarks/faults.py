@@ -56,7 +56,6 @@ _IMPORTED = (
 
 
 FAULTS = ("kill", "interrupt", "full", "read-only", "damage")
-NOBODY = 65534
 
 Fault = tuple[str, float]
 
@@ -64,15 +63,15 @@ Fault = tuple[str, float]
 def run(line: str, fault: Fault = ("", 0)) -> tuple[int, str]:
     """Runs a command in this folder, and returns its status and what it said on standard error."""
     kind, amount = fault
-    Path("errors").touch()
+    said, saying = os.pipe()
     Path().chmod(0o555 if kind == "read-only" else 0o755)
+    if kind == "read-only" and os.access(".", os.W_OK, effective_ids=True):
+        sys.exit("File modes do not bind this user. Run as another.")
     if not (pid := os.fork()):
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        os.dup2(os.open("errors", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+        os.dup2(saying, 2)
         if kind == "full":
             resource.setrlimit(resource.RLIMIT_FSIZE, (int(amount), int(amount)))
-        if kind == "read-only" and not os.getuid():
-            os.setuid(NOBODY)
         sys.argv[1:] = line.split()
         try:
             app.main()
@@ -80,16 +79,20 @@ def run(line: str, fault: Fault = ("", 0)) -> tuple[int, str]:
             os._exit(ending.code or 0)
         except BaseException:
             traceback.print_exc()
-        os._exit(99)
+        finally:
+            os._exit(99)
+    os.close(saying)
     if kind in ("kill", "interrupt", "damage"):
         time.sleep(amount)
         os.kill(pid, signal.SIGINT if kind == "interrupt" else signal.SIGKILL)
+    with os.fdopen(said, errors="replace") as stream:
+        errors = stream.read()
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     if kind == "damage":
         for number, path in enumerate(sorted(Path("cache").rglob("*.*"))[::3]):
             data = path.read_bytes()
             path.write_bytes(data[: len(data) // 2] if number % 2 else data[::-1])
-    return status, Path("errors").read_text(errors="replace")
+    return status, errors
 
 
 def content(path: Path) -> object:
@@ -158,7 +161,7 @@ def main() -> None:
     tiny.add_encoder()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
-        (home := Path(scratch)).chmod(0o755)
+        home = Path(scratch)
         (home / "space.toml").write_text("dropout = [0.1, 0.3, 0.5]")
         places = {
             "data": tiny.write_cohort(home / "data", per_class=8),

@@ -1,9 +1,12 @@
 """How a command ends when it does not succeed."""
 
+import _thread
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tfbach.cli.output import say
 from tfbach.errors import TfbachError
@@ -21,12 +24,21 @@ def explained_ending() -> Iterator[None]:
         interruptions.append(number)
         raise KeyboardInterrupt
 
+    def unraisable(event: Any) -> None:
+        # Python drops a Ctrl-C that lands in a finaliser, so it is sent again.
+        if event.exc_type is KeyboardInterrupt:
+            threading.Timer(0.05, _thread.interrupt_main).start()
+        elif not interruptions:
+            sys.__unraisablehook__(event)
+
+    sys.unraisablehook = unraisable
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     try:
         yield
     except BaseException as error:
         if interruptions:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
             say("Interrupted. Give the same command again to go on.")
             sys.exit(INTERRUPTED)
         if isinstance(error, TfbachError):
