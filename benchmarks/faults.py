@@ -155,7 +155,8 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=20)
     parser.add_argument("--fault", default="kill", choices=FAULTS)
     arguments, failed, rng = parser.parse_args(), 0, random.Random(0)
-    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    # The command line would set these before it imported MLflow.
+    os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_LOGGING_LEVEL="CRITICAL")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     list(map(importlib.import_module, _IMPORTED))
     tiny.add_encoder()

@@ -50,7 +50,8 @@ def test_the_mean_token_leaves_out_the_registers():
     "name",
     [
         *("facebook/dinov2-small", "google/vit-base-patch16-224"),
-        *("timm/vit_small_patch16_224.dino", "timm/resnet18.a1_in1k", "timm/densenet201.tv_in1k"),
+        *("timm/vit_small_patch16_224.dino", "timm/vit_base_patch16_224.dino"),
+        *("timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k", "timm/densenet201.tv_in1k"),
     ],
 )
 def test_real_checkpoints_give_their_librarys_features(name, shared):

@@ -1,6 +1,5 @@
 """The `tfbach` command. Each verb makes one call of the library and prints what comes back."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -147,9 +146,7 @@ def predict(
     """Classify images and annotated regions."""
     from tfbach.tables import to_csv
 
-    # Keras imports these if it can, for features that are not used here. That takes a second.
-    unused = ["sklearn"] if explain else ["sklearn", "matplotlib"]
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    output.skip_unused_imports("sklearn", *([] if explain else ["matplotlib"]))
     predictions = tfbach.predict(run, inputs, out, explain=explain, server=server, **options)
     if out is None:
         echo(to_csv(predictions.table, line_end="\n"), nl=False)

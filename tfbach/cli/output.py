@@ -25,12 +25,19 @@ def quieten() -> None:
         # TensorFlow's native code writes to the descriptor before any setting can stop it.
         sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")  # It logs what it then raises.
         logging.captureWarnings(True)
         logging.getLogger().addHandler(logging.NullHandler())
         logging.getLogger("tensorflow").disabled = True
     own = logging.getLogger("tfbach")
     own.addHandler(logging.StreamHandler(sys.stderr))
     own.propagate = False
+
+
+def skip_unused_imports(*names: str) -> None:
+    """Keras imports some libraries if it can, for features not used here. That takes a second."""
+    for name in names:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
 def say(message: object) -> None:
