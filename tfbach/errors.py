@@ -25,6 +25,11 @@ def wrong_call(message: str) -> TfbachError:
     return TfbachError(message, status=2)
 
 
+def gist(error: BaseException) -> str:
+    """Returns the start of a library's own message, to quote in one of tfbach's."""
+    return str(error).strip().partition("\n")[0][:300]
+
+
 @dataclass(frozen=True)
 class Problem:
     """Something wrong with one input, kept so that all of them can be reported at once.

@@ -1,9 +1,9 @@
 """`cache`."""
 
-import html
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfbach.commands.shown import ShownAsText
 from tfbach.files import cache_folder, remove, writing
 
 # Only these are ever removed, since `TFBACH_CACHE` may name a folder that holds other things.
@@ -17,7 +17,7 @@ _KEPT = {"downloaded weights": "weights/*", "downloaded archives": "downloads/*"
 
 
 @dataclass(frozen=True)
-class Cache:
+class Cache(ShownAsText):
     """What the cache holds.
 
     Attributes:
@@ -33,9 +33,6 @@ class Cache:
         lines = [f"{size / 1e6:10,.1f} MB  {kind}" for kind, size in self.sizes.items()]
         cleared = [] if self.freed is None else [f"Cleared {self.freed / 1e6:,.1f} MB."]
         return "\n".join([*cleared, f"Cache: {self.folder}", *lines])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def cache(*, clear: bool = False) -> Cache:

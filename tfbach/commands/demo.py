@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import logging
 from dataclasses import dataclass
 from itertools import count
@@ -14,6 +13,7 @@ from tfbach.commands.download import download
 from tfbach.commands.evaluate import evaluate
 from tfbach.commands.export import export
 from tfbach.commands.predict import predict
+from tfbach.commands.shown import ShownAsText
 from tfbach.commands.train import train
 from tfbach.downloads import UnavailableError
 from tfbach.files import writing
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Demo:
+class Demo(ShownAsText):
     """Everything that the demo made."""
 
     run: Run
@@ -45,9 +45,6 @@ class Demo:
             f"Trained:\n{self.run}\n\nEvaluated on a second cohort:\n{self.evaluation}\n\n"
             f"{self.export}\n\nPredicted with the export:\n{table}\n\n{SYNTHETIC}"
         )
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def demo(out: str | Path = "tfbach-demo") -> Demo:

@@ -1,6 +1,5 @@
 """`doctor`."""
 
-import html
 import platform
 import shutil
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from packaging.requirements import Requirement
 
+from tfbach.commands.shown import ShownAsText
 from tfbach.config import Settings, resolve
 from tfbach.downloads import UnavailableError, only_looking
 from tfbach.errors import TfbachError
@@ -32,7 +32,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Checkup:
+class Checkup(ShownAsText):
     """What `doctor` found."""
 
     checks: tuple[Check, ...]
@@ -47,9 +47,6 @@ class Checkup:
             f"{state:<6}{name:<11}{finding}" + (f"\n{'':<17}{remedy}" if remedy else "")
             for name, state, finding, remedy in self.checks
         )
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def doctor(**options: Any) -> Checkup:

@@ -8,7 +8,7 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from tfbach.errors import TfbachError, wrong_call
+from tfbach.errors import TfbachError, gist, wrong_call
 from tfbach.files import aside, sha256
 from tfbach.models.graph import load_model, set_precision
 from tfbach.models.review import Reviewer
@@ -44,7 +44,7 @@ def load_run_model(run: Run, precision: str) -> keras.Model:
         set_precision(model, precision)
     except Exception as error:  # Keras reports a file that it cannot load in many ways.
         raise TfbachError(
-            f"{path}: cannot be loaded ({str(error).partition(chr(10))[0][:200]}). tfbach runs no "
+            f"{path}: cannot be loaded ({gist(error)}). tfbach runs no "
             "code from a model, so any layer of your own must be registered with Keras first."
         ) from error
     return model

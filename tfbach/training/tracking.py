@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from tfbach.errors import gist
 from tfbach.files import write_text
 from tfbach.runs.run import Run
 
@@ -143,7 +144,7 @@ class Tracker:
             log.warning(
                 "MLflow could not be written to (%s). Nothing in %s is affected. Check "
                 "MLFLOW_TRACKING_URI.",
-                str(error).partition("\n")[0][:300],
+                gist(error),
                 self._out,
             )
 

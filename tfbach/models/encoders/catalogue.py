@@ -36,7 +36,7 @@ ENCODERS: dict[str, Entry | OnHub] = {
     ),
     "resnet50": OnHub("timm/resnet50.a1_in1k", "Apache-2.0"),
     "resnet101": OnHub("timm/resnet101.tv_in1k", "BSD-3-Clause"),
-    "densenet201": OnHub("timm/densenet201.tv_in1k", "BSD-3-Clause"),
+    "densenet201": OnHub("timm/densenet201.tv_in1k", "Apache-2.0"),
     "dino-small": OnHub("timm/vit_small_patch16_224.dino", "Apache-2.0"),
     "dino-base": OnHub("timm/vit_base_patch16_224.dino", "Apache-2.0"),
     "dinov2-small": OnHub("facebook/dinov2-small", "Apache-2.0"),
@@ -48,16 +48,22 @@ ENCODERS: dict[str, Entry | OnHub] = {
 _ALIASES = {"midnight-12k": "midnight", "kaiko-ai/midnight": "midnight"}
 
 
+def _named(name: str) -> Entry | OnHub | None:
+    return ENCODERS.get(_ALIASES.get(name.lower(), name.lower()))
+
+
 def find_entry(name: str, tokens: str = "declared") -> Entry:
     """Returns the entry for a catalogue's name, a `.keras` file, a folder or a name on the hub."""
-    known = ENCODERS.get(_ALIASES.get(name.lower(), name.lower()))
+    known = _named(name)
     if isinstance(known, Entry):
         return known
     if known:
         pooled = known.tokens if tokens == "declared" else tokens
         entry = checkpoint_entry(known.repository, pooled, known.stated)
         # A convolutional network has no tokens to choose from, so its name tells all.
-        return replace(entry, identity=None) if name in published.TIMM_ARCHITECTURES else entry
+        return (
+            replace(entry, identity=None) if name.lower() in published.TIMM_ARCHITECTURES else entry
+        )
     path = Path(name).expanduser()
     if path.is_file():
         return keras_file_entry(path)
@@ -78,5 +84,5 @@ def fetch_weights(name: str) -> Path:
 
 def licences(names: list[str]) -> list[str]:
     """Returns a sentence on the licence of each encoder that the catalogue takes from the hub."""
-    known = (ENCODERS.get(_ALIASES.get(name.lower(), name.lower())) for name in names)
+    known = map(_named, names)
     return [f"{e.repository} is under {e.licence}." for e in known if isinstance(e, OnHub)]

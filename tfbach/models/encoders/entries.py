@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-from tfbach.errors import TfbachError
+from tfbach.errors import TfbachError, gist
 from tfbach.files import sha256
 from tfbach.imaging.shapes import PATCH
 from tfbach.models.encoders.checkpoint import PREPROCESSOR, Checkpoint
@@ -109,7 +109,7 @@ def keras_file_entry(path: Path) -> Entry:
         usable = height == width and channels == 3 and len(output.shape) in (2, 4)
     except Exception as error:  # Keras reports a file that it cannot load in many ways.
         raise TfbachError(
-            f"{path}: cannot be loaded as an encoder ({str(error).partition(chr(10))[0][:200]}). "
+            f"{path}: cannot be loaded as an encoder ({gist(error)}). "
             "Give a built Keras model with one input and one output, and no Lambda or "
             "unregistered layer."
         ) from error
