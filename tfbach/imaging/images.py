@@ -16,8 +16,6 @@ from tfbach.imaging.resolution import MICRONS_PER_INCH, mpp_from_density
 from tfbach.imaging.shapes import Size
 from tfbach.imaging.tiffs import TIFF_SIGNATURES, check_colours, open_tiff, tiff_mpp, tiff_rgb
 
-
-
 MAX_PIXELS = 150_000_000
 IMAGE_SUFFIXES = frozenset({".tif", ".tiff", ".png", ".jpg", ".jpeg"})
 
