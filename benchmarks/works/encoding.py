@@ -73,10 +73,10 @@ def other_inputs(bench: Bench) -> None:
 
 def slide_map(bench: Bench) -> None:
     """`map` on a slide that is all tissue, beside the features of the same photos."""
-    photos, run = bench.photos[::4], str(bench.trained())
-    slide = inputs.slide_of(photos, 10, bench.folder("map") / "tissue.svs", "jpeg")
+    photos, run = bench.photos, str(bench.trained())
+    slide = inputs.slide_of(photos, 20, bench.folder("map") / "tissue.svs", "jpeg")
     mapping = Contestant("ours.mapped", {"run": run, "slide": str(slide)})
-    seconds = race({"features": _ours([photos] * 2), "map, with loading and drawing": mapping}, 2)
+    seconds = race({"features": _ours([photos]), "map, with loading and drawing": mapping}, 1)
     show(f"{48 * len(photos):,} patches of tissue", seconds)
 
 
