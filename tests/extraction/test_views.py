@@ -25,7 +25,9 @@ def test_a_coarse_patch_is_joined_to_the_fine_ones_under_it():
 
 
 def test_eight_orientations_give_one_answer_however_the_image_lies(manifest, quick, tmp_path):
-    run = tfbach.train(manifest, tmp_path / "run", **quick | {"epochs": 1, "orientations": 8})
+    run = tfbach.train(
+        manifest, tmp_path / "run", **quick | {"epochs": 1, "orientations": 8, "stain": "macenko"}
+    )
     pixels = np.random.default_rng(0).integers(256, size=(8, 12, 3), dtype=np.uint8)
     image = np.asarray(Image.fromarray(pixels).resize((768, 512)))
     turned = [image, np.rot90(image), image[::-1], np.rot90(image, 3)[:, ::-1]]

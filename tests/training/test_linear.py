@@ -45,11 +45,14 @@ def test_class_weights_are_scikit_learns():
     assert head.test_on_batch(batch, np.array(labels))[0] == pytest.approx(expected, rel=1e-4)
 
 
-def test_refit_changes_the_weights_but_not_what_validation_showed(manifest, quick, tmp_path):
+def test_refit_calibrates_on_the_whole_training_side_and_keeps_the_validation_figures(
+    manifest, quick, tmp_path
+):
     plain, refitted = (
         tfbach.train(manifest, tmp_path / str(refit), **quick, head="linear", refit=refit)
         for refit in (False, True)
     )
     assert plain.history.equals(refitted.history)
-    assert plain.metrics["temperatures"] == refitted.metrics["temperatures"]
+    # Six validation samples cannot show a coverage of 0.9, but all thirty can.
+    assert (plain.metrics["review"]["share"], refitted.metrics["review"]["share"] < 1) == (1, True)
     assert not plain.predictions.equals(refitted.predictions)

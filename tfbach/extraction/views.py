@@ -59,14 +59,14 @@ def views_of(engines: Sequence[Engine], settings: Settings, copies: bool = False
 
 def encode_views(views: Sequence[View], patches: np.ndarray) -> list[np.ndarray]:
     """Returns the features that views of one scale give to a batch of patches."""
-    stained = _stain_step(0)(patches) if views[0].normalised else patches
 
     @cache
     def treated(treatment: Treatment) -> np.ndarray:
-        altered = _stain_step(treatment.copy)(stained) if treatment.copy else stained
-        if not treatment.orientation:
-            return np.asarray(altered)
-        return np.asarray(turn(tf.convert_to_tensor(altered), treatment.orientation, axis=1))
+        if treatment.copy:
+            return np.asarray(_stain_step(treatment.copy)(treated(treatment._replace(copy=0))))
+        # Turned before its stain is measured, as in an export, whose encoder does the measuring.
+        turned = turn(tf.constant(patches), treatment.orientation, 1) if any(treatment) else patches
+        return np.asarray(_stain_step(0)(turned) if views[0].normalised else turned)
 
     features: dict[View, np.ndarray] = {}
     for engine in dict.fromkeys(view.engine for view in views):
