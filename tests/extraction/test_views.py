@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,7 +11,7 @@ from tfbach.config import Settings
 from tfbach.extraction import patches
 from tfbach.extraction.engine import Engine
 from tfbach.extraction.extract import image_features
-from tfbach.extraction.views import Treatment, views_of
+from tfbach.extraction.views import Treatment, encode_views, views_of
 from tfbach.training.batches import Examples, feature_feed
 
 MEAN_COLOUR = Engine(lambda: lambda batch: batch.mean(axis=(1, 2), dtype="f"), 3)
@@ -37,6 +40,18 @@ def test_eight_orientations_give_one_answer_however_the_image_lies(manifest, qui
         predictor.model, run.classes, run.settings.replace(orientations=1), None
     )
     assert np.ptp(upright.probabilities(turned), axis=0).max() > 1e-3
+
+
+def test_a_batch_is_freed_without_the_garbage_collector():
+    batch = np.zeros((2, 256, 256, 3), np.uint8)
+    alive = weakref.ref(batch)
+    gc.disable()
+    try:
+        encode_views(views_of([MEAN_COLOUR], Settings(orientations=2)), batch)
+        del batch
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_training_meets_every_treatment_and_validation_only_the_upright():

@@ -61,12 +61,14 @@ def encode_views(views: Sequence[View], patches: np.ndarray) -> list[np.ndarray]
     """Returns the features that views of one scale give to a batch of patches."""
 
     @cache
-    def treated(treatment: Treatment) -> np.ndarray:
-        if treatment.copy:
-            return np.asarray(_stain_step(treatment.copy)(treated(treatment._replace(copy=0))))
+    def stained(orientation: int) -> np.ndarray:
         # Turned before its stain is measured, as in an export, whose encoder does the measuring.
-        turned = turn(tf.constant(patches), treatment.orientation, 1) if any(treatment) else patches
+        turned = turn(tf.constant(patches), orientation, axis=1) if orientation else patches
         return np.asarray(_stain_step(0)(turned) if views[0].normalised else turned)
+
+    def treated(treatment: Treatment) -> np.ndarray:
+        own = stained(treatment.orientation)
+        return np.asarray(_stain_step(treatment.copy)(own)) if treatment.copy else own
 
     features: dict[View, np.ndarray] = {}
     for engine in dict.fromkeys(view.engine for view in views):
