@@ -56,10 +56,20 @@ def deep_tiffs(photos: Sequence[str], folder: Path) -> list[Path]:
     return paths
 
 
-def slide_of(photos: Sequence[str], across: int, path: Path, compression: str | int) -> Path:
-    """Joins photos into a slide that is tissue all over, with one region that covers it."""
+def slide_of(
+    photos: Sequence[str | None],
+    across: int,
+    path: Path,
+    compression: str | int,
+    *,
+    outline: bool = True,
+) -> Path:
+    """Joins photos, or glass for None, into a slide. `outline` adds one region that covers it."""
+    glass = np.full((1536, 2048, 3), 244, np.uint8)
     rows = [photos[start : start + across] for start in range(0, len(photos), across)]
-    pixels = np.vstack([np.hstack([read_image(Path(photo)) for photo in row]) for row in rows])
+    pixels = np.vstack(
+        [np.hstack([read_image(Path(p)) if p else glass for p in row]) for row in rows]
+    )
     lossy = (
         {} if compression == "jpeg" else {"compressionargs": {"level": 40, "codecformat": "J2K"}}
     )
@@ -67,7 +77,10 @@ def slide_of(photos: Sequence[str], across: int, path: Path, compression: str | 
         for level in (pixels, pixels[::4, ::4], pixels[::16, ::16]):
             about = {"description": "Aperio layout|MPP = 0.42", "metadata": None}
             tiff.write(level, tile=(256, 256), compression=compression, **lossy, **about)
-    outlines([shapely.box(0, 0, *pixels.shape[1::-1])], ["Benign"], path.with_suffix(".geojson"))
+    if outline:
+        outlines(
+            [shapely.box(0, 0, *pixels.shape[1::-1])], ["Benign"], path.with_suffix(".geojson")
+        )
     return path
 
 

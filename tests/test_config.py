@@ -51,7 +51,7 @@ def test_the_kind_of_sample_fills_only_what_was_left_open(manifest, slides):
             {"head": "linear", "epochs": 3},
             "linear .* epochs",
         ),
-        (lambda **o: tfbach.train("x", "y", **o), {"refit": True}, "bilstm .* refit.*: linear"),
+        (lambda **o: tfbach.train("x", "y", **o), {"penalty": 1}, "bilstm .* penalty.*: linear"),
         (
             lambda **o: tfbach.train("x", "y", **o),
             {"head": "attention", "scan": 1},
@@ -77,7 +77,7 @@ def test_a_preset_a_file_and_a_control_may_hold_unused_settings(tmp_path, caplog
     settings = resolve(
         "train", config=tmp_path / "config.toml", preset="accurate", head="attention"
     )
-    assert settings.stated().keys() == {"encoder", "downsamples", "head"}
+    assert settings.stated().keys() == {"encoder", "downsamples", "head", "refit"}
     assert not resolve(head="mean", units=256).states("units")
     assert "The head mean does not use units" in caplog.text
 

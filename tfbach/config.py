@@ -63,6 +63,11 @@ class Settings(_Declared):
             raise ValueError(f"it is not a regular expression ({error})") from error
         return pattern
 
+    @field_validator("folder", "clinical", mode="before")
+    @classmethod
+    def _is_path(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
     @field_validator("encoder", mode="before")
     @classmethod
     def _names_encoders(cls, value: Any) -> str:
@@ -113,6 +118,19 @@ class Settings(_Declared):
     def factors(self) -> tuple[int | Literal["whole"], ...]:
         """The downsamples, finest first."""
         return tuple("whole" if n == "whole" else int(n) for n in self.downsamples.split(","))
+
+    @property
+    def on_bags(self) -> bool:
+        """Whether resolved settings are for whole slides or feature files, which are bags."""
+        return bool(self.whole_slides or self.feature_width)
+
+    def kind_settings(self) -> dict[str, Any]:
+        """Returns the settings that have new data read as the same kind of sample as a run's."""
+        return {
+            "whole_slides": bool(self.whole_slides) if not self.feature_width else None,
+            "feature_width": self.feature_width,
+            "per_patient": self.per_patient,
+        }
 
     def states(self, name: str) -> bool:
         """Tells whether a setting was given, as against left to its default."""

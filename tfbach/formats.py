@@ -5,7 +5,7 @@ Code outside this module sees the current format only, and no stored file is eve
 | Format | Differs from the next in that |
 |---|---|
 | 1 | It has no reviewer, no typical grid, and no `review` figures or outputs |
-| 2 | Patches are always 256 pixels. Its review threshold did not come from held-out patients |
+| 2 | Patches are 256 pixels, patience keeps the best epoch, and no patients set the review flag |
 """
 
 from collections.abc import Mapping
@@ -33,7 +33,9 @@ def check_format(version: Any, path: Path) -> int:
 
 def current_config(values: Values, version: int) -> Values:
     """Migrates `config.toml`."""
-    return {"patch_size": 256} | values if version < 3 else values
+    return (
+        {"patch_size": 256, "validate_every": 1, "keep": "best"} | values if version < 3 else values
+    )
 
 
 def current_description(values: Values, version: int) -> Values:

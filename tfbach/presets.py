@@ -5,7 +5,7 @@ from typing import Any
 from tfbach.errors import wrong_call
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"split": "random", "folds": 10, "max_patches": 6000},
+    "paper": {"split": "random", "folds": 10, "refit": True, "max_patches": 6000},
     "accurate": {
         "encoder": "dino-small",
         "downsamples": "2,4,8",

@@ -34,14 +34,47 @@ class KerasModel(Protocol):
 Encoder = str | PathLike[str] | KerasModel
 
 
-class _PixelSize(TypedDict, total=False):
+class _Files(TypedDict, total=False):
+    # `folder` and `clinical` belong to DATA, so they are not saved with a run either.
+    folder: Annotated[
+        str | PathLike[str] | None,
+        Setting(
+            None,
+            "Input",
+            "The folder with the manifest's files, if it is not the manifest's own.",
+            str | None,
+            exclude=True,
+        ),
+    ]
     mpp: Annotated[
         float | None,
         Setting(None, "Input", "Pixel size in µm, for files that state none.", ge=0.05, le=20),
     ]
 
 
-class _Input(_PixelSize, total=False):
+class _Input(_Files, total=False):
+    clinical: Annotated[
+        str | PathLike[str] | None,
+        Setting(
+            None,
+            "Input",
+            "A table with a row for each patient, which gives the labels.",
+            str | None,
+            exclude=True,
+        ),
+    ]
+    whole_slides: Annotated[
+        bool | None,
+        Setting(
+            None,
+            "Input",
+            "Take each slide's tissue as one sample, and ignore outlines. By default, only slides "
+            "with no outlines are read so.",
+        ),
+    ]
+    per_patient: Annotated[
+        bool, Setting(False, "Input", "Join a patient's slides or feature files into one sample.")
+    ]
     patient_pattern: Annotated[
         str | None,
         Setting(
@@ -76,6 +109,19 @@ class _Input(_PixelSize, total=False):
     ]
     max_patches: Annotated[
         int | None, Setting(None, "Input", "Leave out regions with more patches than this.", ge=1)
+    ]
+
+
+class _FeatureFiles(TypedDict, total=False):
+    extractor: Annotated[
+        str | None,
+        Setting(
+            None, "Input", "The model that made the feature files. By default, the one they name."
+        ),
+    ]
+    feature_width: Annotated[
+        int | None,
+        Setting(None, "Input", "Features of a patch that the feature files must have.", ge=1),
     ]
 
 
@@ -226,7 +272,15 @@ class _Cluster(TypedDict, total=False):
 
 
 class _HeadName(TypedDict, total=False):
-    head: Annotated[str, Setting("bilstm", "Model", "What classifies the patches' features.")]
+    head: Annotated[
+        str,
+        Setting(
+            "bilstm",
+            "Model",
+            "What classifies the patches' features. For whole slides and feature files, the "
+            "default is attention.",
+        ),
+    ]
 
 
 class _Order(TypedDict, total=False):
@@ -280,9 +334,17 @@ class _Epochs(_Batches, total=False):
         Setting(
             5,
             "Training",
-            "Stop after this many epochs with no better validation loss; 0: never.",
+            "Stop after this many checks with no better validation loss; 0: never.",
             ge=0,
         ),
+    ]
+    validate_every: Annotated[
+        int,
+        Setting(50, "Training", "Steps between those checks, rounded up to whole epochs.", ge=1),
+    ]
+    keep: Annotated[
+        Literal["last", "best"],
+        Setting("last", "Training", "With patience, keep the last weights or the best check's."),
     ]
     optimizer: Annotated[
         Literal["sgdm", "rmsprop", "adam"],
@@ -301,7 +363,8 @@ class _Epochs(_Batches, total=False):
         Setting(
             2048,
             "Training",
-            "Longer sequences give a fresh window of this length each epoch.",
+            "Longer sequences give a fresh window of this length each epoch. A whole slide gives "
+            "patches from all over it.",
             ge=1,
         ),
     ]
@@ -314,7 +377,7 @@ class _Solver(TypedDict, total=False):
         Setting(
             False,
             "Training",
-            "Fit the linear head again, on training and validation data together.",
+            "Train on the validation samples too. A head with epochs then has no patience.",
         ),
     ]
 
@@ -401,7 +464,9 @@ class _Sources(_File, total=False):
     preset: str | None
 
 
-class _Features(_Input, _Encoder, _Tiling, _Downsamples, _Treatments, _Compute, _Cluster): ...
+class _Features(
+    _Input, _FeatureFiles, _Encoder, _Tiling, _Downsamples, _Treatments, _Compute, _Cluster
+): ...
 
 
 class EncoderSettings(_Sources, _EncoderName): ...
@@ -449,7 +514,7 @@ class EvaluateSettings(_Sources, _Input, _Compute, _Seed): ...
 class CalibrateSettings(EvaluateSettings, _Coverage): ...
 
 
-class InputSettings(_File, _PixelSize): ...
+class InputSettings(_File, _Files): ...
 
 
 class PredictSettings(InputSettings, _Compute): ...
@@ -493,3 +558,7 @@ def keywords_of(call: str) -> list[str]:
 def settings_under(*headings: str) -> list[str]:
     """Returns the settings that `--help` lists under these headings."""
     return [name for name, (_, setting) in DECLARED.items() if setting.heading in headings]
+
+
+# The settings that say how pixels become features, which feature files have no use for.
+OF_PIXELS = frozenset({*settings_under("Features"), "engine", "mpp", "whole_slides"})

@@ -11,14 +11,16 @@ import tensorflow as tf
 import tfbach
 from benchmarks.contestants.stock_keras import fitting
 from tfbach.cohort.reading.reader import read_inputs
-from tfbach.commands.settings import for_this_machine
-from tfbach.config import Settings
+from tfbach.commands.settings import completed, for_this_machine
+from tfbach.config import Settings, sources_of
 from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import extract
 from tfbach.imaging.images import read_image
 from tfbach.models.graph import build_head
 from tfbach.models.heads.lstm_step import large_product
+from tfbach.training.batches import Examples, feature_feed
 from tfbach.training.epochs import compile_model
+from tfbach.training.heads import new_head
 
 
 def steps(
@@ -51,6 +53,17 @@ def features(rounds: list[list[str]], options: dict) -> Callable[[int], None]:
                 raise RuntimeError("tfbach left patches out.")
 
     return encode
+
+
+def bag_epochs(table: str) -> Callable[[int], None]:
+    """Training epochs of the default head on feature files."""
+    cohort = tfbach.inspect(table)
+    settings = for_this_machine(completed(sources_of("train", {}), cohort))
+    grids = [grid for _, grid in extract(cohort.samples, Encoding(settings).views()).grids]
+    examples = Examples(grids, [int(sample.label) for sample in cohort.samples], 2)
+    head, feed = new_head(examples, settings), feature_feed(examples, Examples([], [], 2), settings)
+    feed._replace(steps=2).fit(head, verbose=0)
+    return lambda turn: feed.fit(head, turn, epochs=turn + 1, verbose=0)
 
 
 def products(gflop: float, precision: str) -> Callable[[int], None]:

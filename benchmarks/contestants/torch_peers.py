@@ -1,8 +1,14 @@
 """PyTorch and TIAToolbox. These run in the peers' environment."""
 
+import csv
+import json
+import tempfile
 from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 import torch
 from torch import nn
@@ -92,3 +98,97 @@ def tiatoolbox_features(rounds: list[list[str]], batch_size: int) -> Callable[[i
 
     encode(rounds[0][:1])
     return lambda turn: encode(rounds[turn])
+
+
+def tiatoolbox_slide(slides: list[str]) -> Callable[[int], None]:
+    """`DeepFeatureExtractor` on a whole slide, with its own tissue mask."""
+    from tiatoolbox.models.architecture.vanilla import CNNBackbone
+    from tiatoolbox.models.engine.deep_feature_extractor import DeepFeatureExtractor
+
+    extractor = DeepFeatureExtractor(CNNBackbone("googlenet"), 8, verbose=False)
+    # Patches of 224 pixels that cover as much of the slide as tfbach's of 256.
+    scale = [{"units": "mpp", "resolution": 0.42 * 256 / 224}]
+    shapes = {"patch_input_shape": (224, 224), "stride_shape": (224, 224)}
+
+    def encode(turn: int) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"save_dir": Path(folder, "out"), "output_type": "zarr", **shapes}
+            extractor.run(
+                [Path(slides[turn])], patch_mode=False, input_resolutions=scale, **options
+            )
+
+    return encode
+
+
+class GatedAttention(nn.Module):
+    """The model of Ilse and others, at the width of tfbach's."""
+
+    def __init__(self, width: int, units: int = 128) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(width, units), nn.ReLU())
+        self.content = nn.Sequential(nn.Linear(units, units), nn.Tanh())
+        self.gate = nn.Sequential(nn.Linear(units, units), nn.Sigmoid())
+        self.score = nn.Linear(units, 1)
+        self.top = nn.Sequential(nn.Dropout(0.25), nn.Linear(units, 2))
+
+    def forward(self, patches: torch.Tensor) -> torch.Tensor:
+        embedded = self.embed(patches)
+        scores = self.score(self.content(embedded) * self.gate(embedded))
+        return self.top(scores.softmax(0).T @ embedded)
+
+
+def _bags(table: str) -> dict[str, tuple[Path, int]]:
+    with Path(table).open() as file:
+        rows = list(csv.DictReader(file))
+    return {row["path"]: (Path(table).parent / row["path"], int(row["label"])) for row in rows}
+
+
+def _read(path: Path) -> torch.Tensor:
+    with h5py.File(path) as file:
+        return torch.from_numpy(file["features"][:])
+
+
+def _trainer(bags: list[tuple[Path, int]], precision: str) -> tuple[nn.Module, Callable]:
+    """Returns a model, and the function that trains it for an epoch, as CLAM's loop does."""
+    model = GatedAttention(_read(bags[0][0]).shape[1])
+    optimizer = torch.optim.Adam(model.parameters(), 2e-4, weight_decay=1e-5, fused=True)
+
+    def epoch(turn: int) -> None:
+        model.train()
+        for number in torch.randperm(len(bags)):
+            path, label = bags[number]
+            optimizer.zero_grad()
+            with torch.autocast("cpu", enabled=precision == "bfloat16"):
+                loss = nn.functional.cross_entropy(model(_read(path)), torch.tensor([label]))
+            loss.backward()
+            optimizer.step()
+
+    return model, epoch
+
+
+def bag_epochs(table: str, precision: str) -> Callable[[int], None]:
+    """Training epochs on feature files, one slide to a step."""
+    bags = list(_bags(table).values())
+    _trainer(bags[:2], precision)[1](0)
+    return _trainer(bags, precision)[1]
+
+
+def bag_answers(table: str, splits: str, seed: str) -> None:
+    """Trains for 40 epochs on a run's parts, and prints the best epoch's test labels and scores."""
+    torch.manual_seed(int(seed))
+    bags, parts = _bags(table), {}
+    with Path(splits).open() as file:
+        for row in csv.DictReader(file):
+            parts.setdefault(row["part"], []).append(bags[row["id"]])
+
+    @torch.inference_mode()
+    def answers(model: nn.Module, part: str) -> tuple[torch.Tensor, torch.Tensor]:
+        logits = torch.cat([model.eval()(_read(path)) for path, _ in parts[part]])
+        return logits, torch.tensor([label for _, label in parts[part]])
+
+    (model, epoch), kept = _trainer(parts["train"], "float32"), []
+    for turn in range(40):
+        epoch(turn)
+        kept.append((nn.functional.cross_entropy(*answers(model, "validation")), deepcopy(model)))
+    logits, labels = answers(min(kept, key=lambda pair: pair[0])[1], "test")
+    print(json.dumps([labels.tolist(), logits.softmax(1)[:, 1].tolist()]))

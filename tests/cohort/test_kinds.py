@@ -1,7 +1,9 @@
 """Every kind of sample shows the same pixels in every view."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import shapely
@@ -11,7 +13,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from tfbach.cohort.kinds.image import ArraySample
-from tfbach.cohort.kinds.region import RegionSample, TissueSample
+from tfbach.cohort.kinds.region import RegionSample
+from tfbach.cohort.kinds.slide import SlideSample
 from tfbach.imaging.grids import PatchGrid, Tiling
 from tfbach.imaging.regions import Region
 from tfbach.models.preprocessing.tiling import tile
@@ -30,7 +33,7 @@ def pixels():
 def slide(pixels, tmp_path_factory):
     path = tmp_path_factory.mktemp("kinds") / "slide.tif"
     tifffile.imwrite(path, pixels, tile=(256, 256))
-    return TissueSample("slide", path, "", (512, 512), 0.5, cells=())
+    return SlideSample("slide", path, "", (512, 512), 0.5)
 
 
 def patches_of(sample, tiling):
@@ -69,7 +72,9 @@ def test_scattered_patches_are_viewed_as_the_mosaic_that_they_make(slide, pixels
 
 
 def test_tissue_is_some_patches_of_the_whole_slide_with_their_coordinates(slide, pixels):
-    tissue = TissueSample.on(slide, cells=(3, 16 * 5 + 2, 16 * 5 + 3))
+    mask = np.zeros((16, 16), np.uint8)
+    mask[0, 3] = mask[5, 2:4] = 1
+    tissue = replace(slide, mask=imagecodecs.png_encode(mask))
     fine, coarse = Tiling(0.5, SIDE), Tiling(0.5, SIDE, 2)
     assert tissue.coordinates(fine).tolist() == [[96, 0], [64, 160], [96, 160]]
     assert tissue.coordinates(coarse).tolist() == [[64, 0], [64, 128]]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from tfbach.evaluation.colours import class_colours
 from tfbach.evaluation.inline import figure_address
 from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure
 
@@ -75,3 +76,12 @@ def test_one_epoch_without_validation(history):
     text = drawn_text(history_figure(history[:1].assign(val_loss=np.nan, val_accuracy=np.nan)))
     assert "Training" in text
     assert "Validation" not in text
+
+
+def test_a_class_keeps_its_colour_and_carcinoma_never_takes_benigns(make_scored):
+    four = dict(zip(BACH, class_colours(BACH), strict=True))
+    assert class_colours(["Normal", "benign"]) == [four["Normal"], four["Benign"]]
+    assert class_colours(["Carcinoma", "Other"])[0] == four["Invasive"]
+    assert not {*class_colours(["a", "b", "c"])} & {*four.values()}
+    assert class_colours(["b", "a"]) == class_colours(["a", "b"])[::-1]
+    assert roc_figure(make_scored(), BACH).axes[0].lines[1].get_color() == four["Benign"]

@@ -70,9 +70,9 @@ def test_only_what_is_new_or_damaged_is_encoded_again(tmp_path):
     features = grid.read()
     assert (count, encoded()[0], encoded(scale=0.52)[0]) == (6, 0, 0)
     assert (encoded(scale=1.0)[0], encoded(key="other")[0]) == (2, 6)
-    whole = grid.path.read_bytes()
+    whole = grid.pieces[0].path.read_bytes()
     for damaged in (whole[:-5], bytes([whole[0] ^ 1]) + whole[1:]):
-        grid.path.write_bytes(damaged)
+        grid.pieces[0].path.write_bytes(damaged)
         assert encoded()[0] == 6
         np.testing.assert_array_equal(grid.read(), features)
     tiny.picture("blue", 0).save(path)
@@ -134,7 +134,9 @@ def test_a_failure_spoils_no_neighbour(tmp_path):
     samples = list(samples_of(*paths))
     samples.append(replace(samples[0], id="huge", mpp=20.0))
     grids, problems = extract(samples, MeanColour(scale=0.5).views, tmp_path / "cache")
-    assert [sample.path for sample, grid in grids if grid.parts[0][1].is_intact()] == paths[::2]
+    assert [
+        sample.path for sample, grid in grids if grid.parts[0][1].pieces[0].is_intact()
+    ] == paths[::2]
     assert [problem.path for problem in problems] == [str(paths[1]), "huge"]
     assert len([path for path in (tmp_path / "cache").rglob("*") if path.is_file()]) == 2
 

@@ -19,7 +19,9 @@ def overfitting(manifest, quick):
     """Makes a head and its data, with validation labels that training soon contradicts."""
     hypermodel = tfbach.hypermodel(manifest, {"scan": [2]}, **quick)
     encoded = hypermodel.encoded(hypermodel.plan.settings)
-    settings = encoded.plan.settings.replace(epochs=8, window=4, batch_size=8)
+    settings = encoded.plan.settings.replace(
+        epochs=8, window=4, batch_size=8, validate_every=1, keep="best"
+    )
     fold = encoded.plan.split.folds[0]
     validation = encoded.examples(fold.validation)
     validation.labels[::3] = [(label + 1) % 3 for label in validation.labels[::3]]
@@ -88,3 +90,25 @@ def test_long_sequences_give_a_fresh_window_and_short_ones_stay_whole():
     assert all((spans[1], spans[2]) == (range(2048), range(3)) for spans in epochs)
     assert all(len(spans[0]) == 2048 and spans[0].stop <= 35_000 for spans in epochs)
     assert len({spans[0] for spans in epochs}) == 5
+
+
+def test_by_default_patience_counts_checks_50_steps_apart_and_keeps_the_last_weights(overfitting):
+    losses = [5, 1, 4, 3, 9, 0, 9, 4, 9, 9, 9, 3, 0, 0]
+    assert stopping_point(losses, 2, every=4, keep="last") == (12, 12)
+    assert stopping_point(losses, 2, every=4, keep="best") == (4, 12)
+    assert stopping_point(losses[:11], 2, every=4, keep="last") == (11, None)
+    assert stopping_point(losses[:3], 2, every=4, keep="best") == (3, None)
+
+    head, feed, settings = overfitting()
+    (fit,) = fit_epochs(head, feed, Settings(epochs=settings.epochs), [2]).values()
+    assert fit.epoch == len(fit.history) == 8
+    np.testing.assert_array_equal(head.get_weights()[1], fit.weights[1])
+
+
+def test_a_refitted_fold_trains_once_on_all_but_its_test_part(manifest, quick, tmp_path):
+    run = tfbach.crossval(manifest, tmp_path / "run", **quick | {"epochs": 2}, folds=2, refit=True)
+    assert run.splits["part"].value_counts().to_dict() == {"train": 36, "test": 36}
+    assert (run.settings.patience, run.metrics["validation_accuracy"]) == (0, None)
+    assert run.history["val_loss"].isna().all()
+    with pytest.raises(tfbach.TfbachError, match="no validation data for patience"):
+        tfbach.train(manifest, tmp_path / "both", **quick, refit=True, patience=3)

@@ -62,10 +62,18 @@ def inspect(
 def features(
     data: Data,
     out: Annotated[Path | None, Option(help="A new HDF5 file for the features.")] = None,
+    layout: Annotated[
+        Any,
+        Option(
+            parser=str,
+            metavar="trident|clam|stamp",
+            help="Make --out a folder with a file for each sample, which this tool reads.",
+        ),
+    ] = None,
     **settings: Any,
 ) -> None:
     """Encode a cohort's patches into the cache."""
-    result = tfbach.features(data, out, **settings)
+    result = tfbach.features(data, out, layout=layout, **settings)
     echo(result)
     output.finish(result.problems, result.cohort.notes())
 
@@ -147,19 +155,26 @@ def calibrate(
 @with_settings("predict")
 def predict(
     run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
-    inputs: Annotated[list[str], Argument(help="Images, annotated slides, folders, manifests.")],
+    inputs: Annotated[
+        list[str], Argument(help="Images, slides, feature files, folders, manifests.")
+    ],
     out: Annotated[Path | None, Option(help="A new CSV file.", show_default="stdout")] = None,
     explain: Annotated[
         Path | None, Option(metavar="DIR", help="A new folder for each patch's contribution.")
     ] = None,
+    explain_class: Annotated[
+        str | None, Option(help="The class to explain, or all.", show_default="the predicted one")
+    ] = None,
     server: Annotated[str | None, Option(metavar="URL", help="Compute on TF Serving.")] = None,
     **settings: Any,
 ) -> None:
-    """Classify images and annotated regions."""
+    """Classify images, outlined regions, whole slides or feature files."""
     from tfbach.tables import to_csv
 
     output.skip_unused_imports("sklearn", *([] if explain else ["matplotlib"]))
-    predictions = tfbach.predict(run, inputs, out, explain=explain, server=server, **settings)
+    predictions = tfbach.predict(
+        run, inputs, out, explain=explain, explain_class=explain_class, server=server, **settings
+    )
     if out is None:
         echo(to_csv(predictions.table, line_end="\n"), nl=False)
     output.finish(predictions.problems, predictions.notes)
@@ -169,15 +184,20 @@ def predict(
 @with_settings("map")
 def map_slide(
     run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
-    slide: Annotated[Path, Argument(help="A slide. It needs no annotations.")],
+    slides: Annotated[list[Path], Argument(help="Slides, folders or manifests.")],
     out: Annotated[Path, Option(help="The map's folder. An unfinished map in it goes on.")],
     side: Annotated[
         int | None, Option(help="Patches on a window's side.", show_default="as in training")
     ] = None,
+    measurements: Annotated[
+        bool, Option("--measurements", help="Give QuPath each patch's probabilities too.")
+    ] = False,
     **settings: Any,
 ) -> None:
-    """Classify all the tissue on a slide."""
-    echo(tfbach.map(run, slide, out, side=side, **settings))
+    """Classify all the tissue on slides, and draw it."""
+    output.skip_unused_imports("sklearn")
+    echo(maps := tfbach.map(run, slides, out, side=side, measurements=measurements, **settings))
+    output.finish(getattr(maps, "problems", ()))
 
 
 @app.command()

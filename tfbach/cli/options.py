@@ -18,6 +18,8 @@ _TABLES = {
     "head": [name for name, head in HEADS.items() if head.fitting != "patches"],
     "engine": list(ENGINES),
 }
+# A preset or the cohort can turn these on, so each also has a flag that turns it off.
+_ON_BY_CONTEXT = ("augment", "class_weights", "refit", "whole_slides")
 _SOURCES = {
     "config": (Path, "A TOML file of settings, such as a run's config.toml."),
     "preset": (str, f"A named set of settings: {', '.join(PRESETS)}."),
@@ -57,10 +59,8 @@ def _option_for(name: str) -> inspect.Parameter | None:
 
 def _option(name: str, kind: Any, description: str, **extra: Any) -> inspect.Parameter:
     flag = f"--{name.replace('_', '-')}"
-    # Fine-tuning turns augmentation on, so that one flag needs a way to be turned off.
-    option = typer.Option(
-        f"{flag}/--no-augment" if name == "augment" else flag, help=description, **extra
-    )
+    flags = f"{flag}/--no-{flag[2:]}" if name in _ON_BY_CONTEXT else flag
+    option = typer.Option(flags, help=description, **extra)
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -47,6 +47,8 @@ def _patients(samples: Sequence[Sample], source: str) -> str:
 
 
 def _scale(samples: Sequence[Sample], tiling: Tiling) -> str:
+    if source := next((s.feature_source for s in samples if s.feature_source), None):
+        return f"as extracted, with {source} for each patch"
     patches = f"patches of {tiling.patch} pixels"
     sizes = sorted({round(sample.mpp, 3) for sample in samples if sample.mpp})
     if not sizes or not tiling.scale:

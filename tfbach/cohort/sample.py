@@ -6,10 +6,10 @@ import base64
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from html import escape
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import imagecodecs
 import numpy as np
@@ -18,6 +18,7 @@ from tfbach.cohort.file_identity import watch_file
 from tfbach.errors import TfbachError
 from tfbach.files import printable
 from tfbach.imaging import shapes
+from tfbach.imaging.feature_files import FeatureSource
 from tfbach.imaging.grids import PatchGrid, Tiling
 
 # The parts that a cohort can give. A split may also cut a calibration part from them.
@@ -27,6 +28,22 @@ PARTS: tuple[Part, ...] = ("train", "validation", "test")
 # Resizes an image and cuts it: `(pixels, size, patch side)` to `(rows, cols, side, side, 3)`.
 # The caller supplies it, since it is the TensorFlow function that exports also hold.
 Tiler = Callable[[np.ndarray, shapes.Size, int], Any]
+
+# Chosen on generated cohorts in which 1% of the patches carry the class.
+BAG_DEFAULTS = {
+    "head": "attention",
+    "attention_units": 128,
+    "dropout": 0.25,
+    "learning_rate": 5e-4,
+    "l2": 1e-3,
+    "batch_size": 1,
+    "class_weights": True,
+    "epochs": 40,
+    "patience": 8,
+    "validate_every": 1,
+    "keep": "best",
+    "window": 32_768,
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,9 @@ class Sample(ABC):
     kind: ClassVar[str]
     # Whether the file is a slide. A slide must have a pixel size, and may give several samples.
     on_slide: ClassVar[bool]
+    # Whether the sample is a bag, as multiple-instance learning calls it: all the tissue of a
+    # slide, of which only a small part may show the class.
+    is_bag: ClassVar[bool] = False
     # Settings with which a cohort of this kind trains unless the user states others.
     defaults: ClassVar[Mapping[str, Any]] = {}
 
@@ -73,10 +93,25 @@ class Sample(ABC):
             if (text := getattr(self, name)) and not text.isascii():
                 object.__setattr__(self, name, printable(text))
 
+    @classmethod
+    def on(cls, sibling: Sample, **own: Any) -> Self:
+        """Returns a sample with the file, patient and other facts of `sibling`, and then `own`."""
+        return cls(**{each.name: getattr(sibling, each.name) for each in fields(Sample)} | own)
+
     @property
     def content(self) -> str:
         """A key that is equal for copies, whatever their names and labels."""
         return self.digest
+
+    @property
+    def members(self) -> tuple[Sample, ...]:
+        """The samples of single files that make up this one."""
+        return (self,)
+
+    @property
+    def feature_source(self) -> FeatureSource | None:
+        """What made the sample's features, if it comes as features and not as pixels."""
+        return None
 
     @property
     def can_vouch(self) -> bool:
@@ -111,6 +146,10 @@ class Sample(ABC):
     def watch(self) -> Callable[[], None]:
         """Returns a check that raises if the file is no longer the one that was hashed."""
         return watch_file(self.path, self.digest, self.stamp)
+
+    def pieces(self, tiling: Tiling) -> list[tuple[range, str]]:
+        """Returns the spans of patches whose features are cached apart, each with its key."""
+        return [(range(len(self.grid(tiling))), self.content)]
 
     def reads(self, tiling: Tiling, span: range) -> list[range]:
         """Cuts a span of patches into the pieces that `read_patches` should be asked for."""

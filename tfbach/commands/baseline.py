@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Unpack
 
-from tfbach.commands.planning import make_plan
+from tfbach.commands.planning import make_plan, read_for_training
 from tfbach.commands.settings import checked_sources
 from tfbach.commands.train import run_plan
 from tfbach.config import lists_settings
 from tfbach.runs.run import Run
 from tfbach.setting_groups import BaselineSettings
 
-_PAPER = {"head": "vote", "encoder": "resnet50", "optimizer": "sgdm", "patience": 0}
+_PAPER = {"encoder": "resnet50", "optimizer": "sgdm", "patience": 0}
 
 
 @lists_settings
@@ -31,5 +31,5 @@ def baseline(data: str | Path, out: str | Path, **settings: Unpack[BaselineSetti
         'vote'
     """
     sources = checked_sources("baseline", settings, ["vote"])
-    sources = sources._replace(preset=_PAPER | sources.preset)
-    return run_plan(make_plan("baseline", data, out, sources))
+    sources = sources._replace(preset=_PAPER | sources.preset, file=sources.file | {"head": "vote"})
+    return run_plan(make_plan("baseline", read_for_training(data, out, sources), out, sources))

@@ -11,6 +11,7 @@ from tfbach.files import cache_folder, remove, writing
 _DIGEST = "[0-9a-f]" * 64
 _REMADE = {
     "features": "features/??/*.f32",
+    "tissue masks": f"tissue/{_DIGEST}.png",
     "encoders": f"encoders/{_DIGEST}.zip",
     "encoder hashes": f"encoders/{_DIGEST}.json",
     "file hashes": "probes-*.sqlite*",

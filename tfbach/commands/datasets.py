@@ -13,7 +13,7 @@ from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.folds import Fold
 from tfbach.commands.planning import holdout_split
-from tfbach.commands.settings import completed, resolve
+from tfbach.commands.settings import resolve, with_cohort
 from tfbach.config import lists_settings, sources_of
 from tfbach.errors import refuse
 from tfbach.setting_groups import DatasetSettings, SplitSettings
@@ -64,7 +64,7 @@ def dataset(
     from tfbach.extraction.pipelines import pipeline
     from tfbach.extraction.pixel_batches import PixelReader
 
-    resolved = completed(sources_of("dataset", settings), cohort)
+    resolved = with_cohort(sources_of("dataset", settings), cohort).settings()
     reader, size, epochs = PixelReader(resolved), resolved.batch_size, count()
     chosen = cohort.samples if samples is None else samples
     labels = {name: number for number, name in enumerate(cohort.classes)}

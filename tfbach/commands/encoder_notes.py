@@ -25,6 +25,8 @@ def announce_encoders(settings: Settings, samples: Sequence[Sample] = ()) -> Non
         settings: If there are samples, complete and with this machine's precision.
         samples: Those that will be encoded.
     """
+    if settings.feature_width:
+        return
     for name in settings.encoders:
         if isinstance(known := catalogued(name), OnHub) and is_folder(name):
             log.warning(

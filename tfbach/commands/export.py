@@ -49,6 +49,10 @@ def export(
         )
     if (precision != "float32" or register) if litert else quantize:
         raise wrong_call("--quantize is for litert; --precision and --register are for savedmodel.")
+    if register and run.settings.feature_width:
+        raise wrong_call(
+            "A registered model takes images, and this run has no encoder. Drop --register."
+        )
     check_destination(out, litert)
 
     from tfbach.deployment.source import Source
@@ -57,7 +61,7 @@ def export(
     from tfbach.runs.model_file import load_reviewer, load_run_model
 
     settings = run.settings.replace(precision=precision)
-    limits = licences(settings.encoders)
+    limits = [] if settings.feature_width else licences(settings.encoders)
     if runtime_named(settings.engine).quantize:
         limits.append("The run's figures are from its 8-bit encoder. This has the original one.")
     with progress.task("Exporting", 0), exact_float32():
@@ -79,7 +83,11 @@ def _litert(run: Run, out: Path, source: Source, limits: list[str], quantize: bo
     limit = (
         f"The caller cuts {side} × {side} patches, padding symmetrically at the right and bottom."
     )
-    card = model_card(run, "int8" if quantize else "float32", [limit, *limits])
+    card = model_card(
+        run,
+        "int8" if quantize else "float32",
+        [limit] * (not source.settings.feature_width) + limits,
+    )
     return publish(out, card, lambda folder: write_litert(folder, source, card, quantize))
 
 
@@ -88,5 +96,7 @@ def _saved_model(run: Run, out: Path, source: Source, limits: list[str]) -> Expo
     from tfbach.deployment.signatures import MAX_SERVED_PIXELS
 
     limit = f"Files must be PNG or JPEG, with at most {MAX_SERVED_PIXELS:,} pixels."
-    card = model_card(run, source.settings.precision, [limit, *limits])
+    card = model_card(
+        run, source.settings.precision, [limit] * (not source.settings.feature_width) + limits
+    )
     return publish(out, card, lambda folder: write_saved_model(folder, source))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from tfbach.cache_lock import cache_in_use
 from tfbach.cohort.cohort import Cohort
@@ -13,7 +13,7 @@ from tfbach.cohort.sample import Sample
 from tfbach.commands.planning import holdout_split
 from tfbach.commands.settings import checked_sources, completed, for_this_machine
 from tfbach.config import Settings, lists_settings
-from tfbach.errors import TfbachError, refuse
+from tfbach.errors import TfbachError, refuse, wrong_call
 from tfbach.extraction.engines.catalogue import runtime_named
 from tfbach.files import check_new
 from tfbach.setting_groups import FeaturesSettings
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 @lists_settings
 def features(
-    data: str | Path, out: str | Path | None = None, **settings: Unpack[FeaturesSettings]
+    data: str | Path,
+    out: str | Path | None = None,
+    *,
+    layout: Literal["trident", "clam", "stamp"] | None = None,
+    **settings: Unpack[FeaturesSettings],
 ) -> Features:
     """Fills the cache with a cohort's features. Samples that fail are listed in the result.
 
@@ -33,6 +37,7 @@ def features(
     Args:
         data: A folder of class folders, a folder of annotated slides, or a manifest.
         out: A new HDF5 file to write the features to as well.
+        layout: Make `out` a folder with a file for each sample, which this tool reads.
 
     Example:
         >>> features = tfbach.features("cohort.csv")
@@ -41,14 +46,21 @@ def features(
     """
     sources = checked_sources("features", settings)
     check_new(out)
-    cohort = read_cohort(data, sources.settings())
+    if layout not in (None, "trident", "clam", "stamp") or (layout and out is None):
+        raise wrong_call("--layout is trident, clam or stamp, and needs a new folder as --out.")
+    cohort = read_cohort(data, sources.settings().replace(per_patient=False))
+    if any(sample.feature_source for sample in cohort.samples):
+        raise wrong_call(f"{data}: lists feature files, which are encoded already. Train on it.")
     from tfbach.commands.encoder_notes import announce_encoders
     from tfbach.extraction.distributed import encode_samples
     from tfbach.extraction.encoding import Encoding
     from tfbach.extraction.features import Features
     from tfbach.extraction.grids import JoinedGrid
+    from tfbach.extraction.slide_files import write_slide_files
 
     chosen = for_this_machine(completed(sources, cohort))
+    if layout == "stamp" and not chosen.scale:
+        raise wrong_call("STAMP's coordinates are in µm, and no pixel size is known. Give --mpp.")
     announce_encoders(chosen, cohort.samples)
     encoding = Encoding(chosen)
     with cache_in_use():
@@ -60,7 +72,9 @@ def features(
             s.id: JoinedGrid(tuple(p for p in grid.parts if not p[0].copy)) for s, grid in found
         }
         result = Features(cohort, chosen, grids, tuple(cohort.failures() + problems))
-        if out is not None:
+        if out is not None and layout:
+            write_slide_files(result, Path(out), layout)
+        elif out is not None:
             result.save(Path(out))
     return result
 

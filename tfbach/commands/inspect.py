@@ -35,7 +35,8 @@ def inspect(
     Args:
         data: A folder of class folders, a folder of annotated slides, or a manifest.
         deep: Decode every sample too.
-        preview: A new or empty folder for a picture of each sample's outline, grid and scan.
+        preview: A new or empty folder for a picture of each sample's outline, grid and scan, or
+            of a whole slide's tissue mask.
 
     Example:
         >>> list(tfbach.inspect("cohort.csv").table().columns[:3])
@@ -67,7 +68,7 @@ def _figure(sample: Sample, tiling: Tiling, settings: Settings) -> Figure:
     from tfbach.models.preprocessing.scan import Scan
     from tfbach.pictures.preview import preview_figure
 
-    return preview_figure(sample, tiling, Scan.of(settings).order(*sample.grid(tiling).shape))
+    return preview_figure(sample, tiling, Scan.of(settings).sequence(sample.grid(tiling))[0])
 
 
 def _as_warning(problem: Problem) -> Problem:

@@ -2,83 +2,137 @@
 
 from __future__ import annotations
 
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from tfbach.cohort.kinds.region import TissueSample
-from tfbach.cohort.labels import label_key
-from tfbach.cohort.reading.probes import File, probe_files
-from tfbach.cohort.sample import Sample
+import pandas as pd
+
+from tfbach.cohort.kinds.slide import SlideSample
+from tfbach.cohort.reading.reader import read_slides
 from tfbach.commands.predict import card_of, load_predictor
 from tfbach.commands.settings import resolve
 from tfbach.config import lists_settings
-from tfbach.errors import TfbachError, wrong_call
-from tfbach.imaging.grids import cell_tiling
-from tfbach.imaging.slides import open_slide
+from tfbach.errors import Problem, TfbachError, refuse, wrong_call
+from tfbach.files import remove, write_text
+from tfbach.runs.exports import find_export
 from tfbach.runs.folder import check_free, claim
-from tfbach.runs.run import Run
+from tfbach.runs.run import PATCH_REVIEWER, Run
 from tfbach.setting_groups import PredictSettings
+from tfbach.tables import write_csv
 
 if TYPE_CHECKING:
-    from tfbach.inference.slide_map import SlideMap
+    from tfbach.inference.mapper import Mapper
+    from tfbach.inference.slide_map import SlideMap, SlideMaps
 
 LONGEST_SIDE = 16
-NO_NORMAL = "The model has no Normal class, so healthy tissue too is given one of its classes."
-_NORMAL = {label_key(name) for name in ("Normal", "Healthy")}
 
 
 @lists_settings
 def map(
     run: str | Path | Run,
-    slide: str | Path,
+    slide: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
     side: int | None = None,
+    measurements: bool = False,
     **settings: Unpack[PredictSettings],
-) -> SlideMap:
-    """Classifies all the tissue on a slide that has no annotations.
+) -> SlideMap | SlideMaps:
+    """Classifies all the tissue on slides, which need no annotations.
+
+    One slide's map is written into `out`. Several slides, a folder or a manifest give a folder for
+    each slide and `summary.csv`, and slides that fail are listed in the result.
 
     Args:
         run: A run's folder, or an export's.
-        slide: The slide.
-        out: A new folder for the map. An unfinished map in it goes on.
+        slide: A slide, a folder or a manifest, or a list of them.
+        out: A new folder. An unfinished map in it goes on.
         side: The patches on each side of a window. By default, as in the usual training sample.
+        measurements: Put each patch into the GeoJSON too, with its probabilities.
 
     Example:
         >>> list(tfbach.map("runs/bach", "slide.svs", "maps/slide").areas.columns[:3])
         ['class', 'patches', 'area_mm2']
     """
     chosen, card, out = resolve("map", settings), card_of(run), Path(out)
-    if side is not None and not 1 <= side <= LONGEST_SIDE:
-        raise wrong_call(f"--side cannot be {side}. Choose from 1 to {LONGEST_SIDE}.")
-    rows, cols = (side or min(length, LONGEST_SIDE) for length in card.grid)
+    by_patch = _maps_by_patch(run, card.settings, side)
     check_free(out)
-    sample, mpp = _whole_slide(Path(slide), chosen.mpp)
+    inputs = [slide] if isinstance(slide, str | os.PathLike) else list(slide)
+    slides, problems, is_one = read_slides(inputs, chosen)
+    if is_one and problems:
+        raise TfbachError(str(problems[0]), 1 if Path(inputs[0]).exists() else 2)
+    if not slides:
+        refuse(problems or [Problem("SLIDE", "give one or more slides.")], "Nothing can be mapped")
 
-    from tfbach.inference.mapping import find_tissue, map_tissue
-    from tfbach.inference.slide_features import cell_side
-    from tfbach.inference.slide_map import SlideMap, write_map
+    from tfbach.inference.mapper import Mapper
+    from tfbach.inference.slide_map import SlideMap, SlideMaps
+    from tfbach.runs.model_file import load_reviewer
 
     predictor = load_predictor(run, chosen)
-    job = {"its model": card.data["model"], "its slide": sample.digest, "mpp": mpp, "side": side}
-    with open_slide(sample.path) as opened, claim(out, job | {"precision": card.precision}) as work:
-        tissue = find_tissue(opened, cell_side(sample, cell_tiling(predictor.settings)))
-        with predictor.feature_folder(work) as folder:
-            mapped = map_tissue(sample, tissue, predictor, (rows, cols), folder)
-        warnings = [NO_NORMAL] if _NORMAL.isdisjoint(label_key(c) for c in card.classes) else []
-        if unfamiliar := round(100 * mapped.unfamiliar[tissue].mean()):
-            warnings.append(f"{unfamiliar}% of the tissue is unlike the training data.")
-        write_map(out, opened, mpp, mapped, card.classes, "\n".join([sample.path.name, *warnings]))
-    return SlideMap(out, (*warnings, *predictor.notes([sample])))
+    rows, cols = (side or min(length, LONGEST_SIDE) for length in card.grid)
+    reviewer = load_reviewer(Run.open(run), PATCH_REVIEWER) if by_patch else None
+    mapper = Mapper(predictor, (rows, cols), reviewer, measurements)
+    job = {"its model": card.data["model"], "precision": card.precision, "side": side}
+    job |= {"measurements": measurements, "its slide": is_one and [slides[0].digest, slides[0].mpp]}
+    with claim(out, job) as work:
+        if is_one:
+            notes, _ = mapper.write(slides[0], out, work)
+            return SlideMap(out, (*notes, *predictor.notes(slides)))
+        problems += _map_each(mapper, slides, out, work)
+    return SlideMaps(out, (*mapper.warnings, *predictor.notes(slides)), tuple(problems))
 
 
-def _whole_slide(path: Path, mpp: float | None) -> tuple[Sample, float]:
-    if not path.is_file():
-        raise wrong_call(f"{path}: no such file. Give one slide.")
-    (probe,) = probe_files([File(path, True)]).values()
-    if isinstance(probe, TfbachError):
-        raise probe
-    if not (mpp := probe.mpp or mpp):
-        raise TfbachError(f"{path}: states no believable pixel size. Give it in µm with --mpp.")
-    size = probe.height, probe.width
-    return TissueSample(str(path), path, probe.digest, size, mpp, stamp=probe.stamp, cells=()), mpp
+def _maps_by_patch(run: str | Path | Run, trained: dict[str, Any], side: int | None) -> bool:
+    """Tells whether the model is one of whole slides, and refuses what cannot make a map."""
+    if side is not None and not 1 <= side <= LONGEST_SIDE:
+        raise wrong_call(f"--side cannot be {side}. Choose from 1 to {LONGEST_SIDE}.")
+    if "feature_width" in trained:
+        raise wrong_call(
+            f"{os.fspath(run)}: was trained on feature files, and has no encoder to read a slide. "
+            "Use `predict --explain` on the slide's feature file."
+        )
+    by_patch = "whole_slides" in trained
+    if by_patch and (side or find_export(Path(run))):
+        raise wrong_call(
+            "A model of whole slides is mapped patch by patch, from its run. Give the run's folder "
+            "and no --side."
+        )
+    return by_patch
+
+
+def _map_each(
+    mapper: Mapper, slides: Sequence[SlideSample], out: Path, work: Path
+) -> list[Problem]:
+    """Writes each slide's folder and the summary. A restart skips the slides that are done."""
+    from tfbach.inference.slide_map import SUMMARY
+
+    rows, problems = [], []
+    for slide, name in zip(slides, _folder_names(slides), strict=True):
+        done, identity = work / f"{name}.json", [slide.digest, slide.mpp]
+        try:
+            if not done.exists() or json.loads(done.read_bytes())[0] != identity:
+                write_text(done, json.dumps([identity, mapper.write(slide, out / name, work)[1]]))
+            rows.append({"slide": slide.id, "folder": name} | json.loads(done.read_bytes())[1])
+        except TfbachError as error:
+            if isinstance(error.__cause__, OSError) and str(out) in str(error):
+                raise  # A full disk is no fault of the slide's, and a restart should go on from it.
+            remove(out / name)
+            problems.append(Problem(slide.id, str(error)))
+    if not rows:
+        refuse(problems, "Nothing can be mapped")
+    write_csv(pd.DataFrame(rows), out / SUMMARY)
+    return problems
+
+
+def _folder_names(slides: Sequence[SlideSample]) -> list[str]:
+    """Returns each file's stem, with a number if an earlier slide has it too."""
+    names, taken = [], Counter(["summary.csv"])
+    for slide in slides:
+        stem = re.sub(r"^\.|[\ud800-\udfff]", "_", slide.path.stem)
+        taken[stem.casefold()] += 1
+        names.append(f"{stem}~{count}" if (count := taken[stem.casefold()]) > 1 else stem)
+    return names

@@ -8,6 +8,7 @@ from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.labels import label_key
 from tfbach.cohort.names import folded
 from tfbach.cohort.reading.reader import read_cohort
+from tfbach.cohort.reading.tables.clinical import with_tables
 from tfbach.cohort.reading.tables.manifests import has_heading
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.groups import grouping_of, resampling_units
@@ -46,7 +47,7 @@ def read_new_samples(run: Run, data: str | Path, settings: Settings) -> NewSampl
         )
     labelled = [replace(s, label=names[label_key(s.label)]) for s in cohort.samples if s.label]
     contents = set(run.record.seen_contents)
-    new = [sample for sample in labelled if sample.content not in contents]
+    new = [s for s in labelled if any(member.content not in contents for member in s.members)]
     left_out = {
         "with no label": len(cohort.samples) - len(labelled),
         "that the model was trained, validated or calibrated on": len(labelled) - len(new),
@@ -61,7 +62,10 @@ def read_new_samples(run: Run, data: str | Path, settings: Settings) -> NewSampl
     patients = set(map(folded, run.record.seen_patients))
     files = {content.partition("-")[0] for content in contents}
     seen = {
-        s.id for s in new if was_file_seen(s.digest, files) or folded(s.patient or "") in patients
+        s.id
+        for s in new
+        if any(was_file_seen(member.digest, files) for member in s.members)
+        or folded(s.patient or "") in patients
     }
     units = resampling_units(new, grouping_of(new, Settings(), runs=1))
     return NewSamples(cohort, new, seen, units, notes)
@@ -71,11 +75,13 @@ def _read_as_trained(run: Run, data: str | Path, given: Settings) -> Cohort:
     trained = run.settings
     # A split column means nothing here, and "random" has the reader pass over it.
     fixed = {"scale": trained.scale, "patch_size": trained.patch_size, "split": "random"}
-    settings = Settings.checked({"label_map": trained.label_map} | given.stated() | fixed)
+    usual = {"label_map": trained.label_map} | trained.kind_settings()
+    settings = Settings.checked(usual | given.stated() | fixed)
     for name in ("label_column", "patient_column"):
-        heading = getattr(trained, name)
-        if heading and not settings.states(name) and has_heading(Path(data), heading):
-            settings = settings.replace(**{name: heading})
+        if (heading := getattr(trained, name)) and not settings.states(name):
+            table, named = with_tables(Path(data), settings.replace(**{name: heading}))
+            if any(has_heading(Path(each), heading) for each in (table, named.clinical or table)):
+                settings = settings.replace(**{name: heading})
     if trained.patient_pattern and not settings.patient_pattern:
         cohort = read_cohort(data, settings.replace(patient_pattern=trained.patient_pattern))
         if any(sample.patient for sample in cohort.samples):

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.reading.reader import read_cohort
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.checks import training_problems
 from tfbach.cohort.splits.folds import Split, cross_validation, holdout
+from tfbach.cohort.splits.groups import in_order
 from tfbach.commands.settings import completed, for_this_machine
 from tfbach.config import Settings, Sources
 from tfbach.errors import refuse, wrong_call
@@ -18,43 +21,65 @@ from tfbach.training.plan import NOT_STARTED, Plan
 log = logging.getLogger(__name__)
 
 
+def read_for_training(data: str | Path, out: str | Path | None, sources: Sources) -> Cohort:
+    """Reads a cohort, or lists everything that stands in the way of training on it.
+
+    Args:
+        data: The folder or manifest.
+        out: The run's folder, or None if this process will not write it.
+        sources: From `checked_sources`.
+    """
+    settings = sources.settings()
+    if out is not None:
+        check_free(Path(out))
+    cohort = read_cohort(data, settings)
+    # Files that fail only when decoded are listed in the same error. Whole slides would take hours.
+    if cohort.failures() and not any(sample.is_bag for sample in cohort.samples):
+        cohort = read_cohort(data, settings, deep=True)
+    problems = training_problems(cohort, settings)
+    refuse([*cohort.problems, *problems], NOT_STARTED)
+    for note in (*cohort.notes(), *problems):
+        log.warning("%s", note)
+    return cohort
+
+
 def make_plan(
     command: str,
-    data: str | Path,
+    cohort: Cohort,
     out: str | Path | None,
     sources: Sources,
     *,
     final: bool = False,
     heads: Sequence[str] = (),
 ) -> Plan:
-    """Reads and splits a cohort, or lists everything that stands in the way of training.
+    """Completes the settings, and splits the cohort.
 
     Args:
         command: "train", "crossval", "tune" or "baseline".
-        data: The folder or manifest.
+        cohort: From `read_for_training`.
         out: The run's folder, or None if this process will not write it.
         sources: From `checked_sources`.
         final: Keep back no test part.
         heads: The heads that a search tries.
     """
-    settings = sources.settings()
+    settings = completed(sources, cohort, heads)
     if (head_named(settings.head).fitting == "patches") != (command == "baseline"):
         raise wrong_call(f"Only `baseline` trains the head {settings.head}. Drop --head.")
-    if out is not None:
-        check_free(Path(out))
-    cohort = read_cohort(data, settings)
-    if cohort.failures():  # Files that fail only when decoded are listed in the same error.
-        cohort = read_cohort(data, settings, deep=True)
-    problems = training_problems(cohort, settings)
-    refuse([*cohort.problems, *problems], NOT_STARTED)
-    for note in (*cohort.notes(), *problems):
-        log.warning("%s", note)
-    settings = completed(sources, cohort)
+    if settings.on_bags:
+        _check_bag_training(settings, heads or [settings.head])
+    chooses = bool(heads) or _stops_early(settings)
+    if _stops_early(settings) and not heads and sources.options.get("refit"):
+        raise wrong_call("--refit leaves no validation data for patience. Drop one of them.")
+    # A solver is quick, so it is fitted twice instead: without the validation samples, and with.
+    merges = settings.refit and not chooses and fitting_of(settings) != "solver"
     if command == "crossval":
-        split = cross_validation(cohort.samples, settings)
+        split = cross_validation(cohort.samples, settings, validation=not merges)
     else:
         split = holdout_split(cohort.samples, settings, final=final, searched=heads)
-    chooses = bool(heads) or _stops_early(settings)
+        # With no calibration part, the validation samples are needed for the temperature.
+        if merges and (fold := split.folds[0]).calibration:
+            merged = replace(fold, train=in_order(fold.train + fold.validation), validation=())
+            split = replace(split, folds=(merged,))
     plan = Plan(command, Path(out or ""), cohort, for_this_machine(settings), split, chooses)
     from tfbach.commands.encoder_notes import announce_encoders
 
@@ -78,6 +103,19 @@ def holdout_split(
     return holdout(
         samples, settings, final=final, calibration=costly and settings.split != "random"
     )
+
+
+def _check_bag_training(settings: Settings, heads: Sequence[str]) -> None:
+    if fitting_of(settings) in ("end to end", "patches"):
+        raise wrong_call(
+            "An encoder cannot be trained on whole slides or feature files, since a label says "
+            "little about any one patch. Use `train` without --fine-tune, or outline regions."
+        )
+    if wide := [head for head in heads if head_named(head).passes > 1]:
+        raise wrong_call(
+            f"The head {wide[0]} needs a full grid of patches, and a slide's tissue has gaps. "
+            "Choose attention or bilstm."
+        )
 
 
 def _stops_early(settings: Settings) -> bool:

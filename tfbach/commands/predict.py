@@ -54,16 +54,18 @@ def predict(
     out: str | Path | None = None,
     *,
     explain: str | Path | None = None,
+    explain_class: str | None = None,
     server: str | None = None,
     **settings: Unpack[PredictSettings],
 ) -> Predictions:
-    """Classifies images and annotated slides. Inputs that fail are listed in the result.
+    """Classifies images, slides and feature files. Inputs that fail are listed in the result.
 
     Args:
         run: A run's folder, or an export's.
-        inputs: Images, slides beside their annotation files, folders and manifests; or arrays.
+        inputs: Files of the kind that the run was trained on, folders and manifests; or arrays.
         out: A new CSV file for the table.
         explain: A new folder for a picture of each patch's contribution to each answer.
+        explain_class: The class to explain, or "all". By default, the predicted one.
         server: The address of a TF Serving model that was exported from `run`.
 
     Example:
@@ -73,7 +75,7 @@ def predict(
     chosen = resolve("predict", settings)
     check_new(out)
     predictions = load_predictor(run, chosen, server).predict(
-        inputs, explain=explain, mpp=chosen.mpp
+        inputs, explain=explain, explain_class=explain_class, mpp=chosen.mpp, folder=chosen.folder
     )
     if out is not None and len(predictions):
         write_csv(predictions.table, Path(out))

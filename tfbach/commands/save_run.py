@@ -66,14 +66,14 @@ def save_run(
     sources = checked_sources(
         "save_run", settings, [settings.get("head") or known.get("head", "bilstm")]
     )
-    sources = sources._replace(preset=known | sources.preset)
+    sources = sources._replace(file=known | sources.preset | sources.file)
     cohort = data if isinstance(data, Cohort) else read_cohort(data, sources.settings())
     refuse(cohort.problems, "The run has not been saved. Mend or remove these")
     if origin.fold and trained_on is None:
         trained_on = origin.fold.train + origin.fold.validation
     split = _split(cohort, sources.settings(), trained_on)
     if not origin.fold:
-        sources = sources._replace(preset=sources.preset | _input_settings(split))
+        sources = sources._replace(file=sources.file | _input_settings(split))
     chosen = for_this_machine(completed(sources, cohort))
     from tfbach.training.pipeline import finish_run, open_run
     from tfbach.training.user_model import adopt, check_answers

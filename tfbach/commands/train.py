@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
-from tfbach.commands.planning import make_plan
+from tfbach.commands.planning import make_plan, read_for_training
 from tfbach.commands.settings import checked_sources
 from tfbach.config import lists_settings
 from tfbach.runs.run import Run
@@ -27,7 +27,9 @@ def train(
         >>> run.metrics["split_kind"]
         'patients'
     """
-    return run_plan(make_plan("train", data, out, checked_sources("train", settings), final=final))
+    sources = checked_sources("train", settings)
+    cohort = read_for_training(data, out, sources)
+    return run_plan(make_plan("train", cohort, out, sources, final=final))
 
 
 @lists_settings
@@ -42,7 +44,8 @@ def crossval(data: str | Path, out: str | Path, **settings: Unpack[CrossvalSetti
         >>> tfbach.crossval("cohort.csv", "runs/cv", head="linear", folds=3).metrics["folds"]
         3
     """
-    return run_plan(make_plan("crossval", data, out, checked_sources("crossval", settings)))
+    sources = checked_sources("crossval", settings)
+    return run_plan(make_plan("crossval", read_for_training(data, out, sources), out, sources))
 
 
 def run_plan(plan: Plan) -> Run:

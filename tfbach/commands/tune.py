@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
-from tfbach.commands.planning import make_plan
-from tfbach.commands.settings import checked_sources
-from tfbach.config import lists_settings, sources_of
+from tfbach.commands.planning import make_plan, read_for_training
+from tfbach.commands.settings import checked_sources, with_cohort
+from tfbach.config import lists_settings
 from tfbach.errors import wrong_call
+from tfbach.models.heads.catalogue import HEADS
 from tfbach.runs.folder import TRACKING, UNFINISHED
 from tfbach.runs.run import Run
 from tfbach.runs.tracking import Tracker
@@ -43,8 +44,8 @@ def tune(
     Args:
         data: A folder of class folders, a folder of annotated slides, or a manifest.
         out: The run's folder. An unfinished search in it goes on.
-        space: A TOML file or a mapping, from settings to lists or ranges. By default the paper's
-            grid, less any setting that is given as an option.
+        space: A TOML file or a mapping, from settings to lists or ranges. By default the head's
+            own, such as the paper's grid, less any setting that is given as an option.
         search: The keras-tuner algorithm.
         trials: The most trainings: 20 by default for random and Bayesian search.
 
@@ -108,7 +109,10 @@ def _plan(
     space: SpaceSource,
     given: Mapping[str, Any],
 ) -> tuple[Plan, Space]:
-    sources = sources_of(call, given)
-    varied = read_space(space, sources.options, settings := sources.settings())
+    sources = checked_sources(call, given, list(HEADS))
+    if "head" in sources.options:  # Otherwise the head, and so its space, depends on the cohort.
+        read_space(space, sources.options, sources.settings())
+    cohort = read_for_training(data, out, sources)
+    varied = read_space(space, sources.options, settings := with_cohort(sources, cohort).settings())
     heads = listed_values(varied, "head", settings.head)
-    return make_plan("tune", data, out, checked_sources(call, given, heads), heads=heads), varied
+    return make_plan("tune", cohort, out, sources, heads=heads), varied

@@ -8,7 +8,7 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from tfbach.deployment.probe import check_agreement, probe_images
+from tfbach.deployment.probe import check_agreement, probe_answers
 from tfbach.deployment.source import Outputs, Source
 from tfbach.errors import wrong_call
 from tfbach.inference.exported import litert_predictor
@@ -43,12 +43,11 @@ def write_litert(folder: Path, source: Source, card: ModelCard, quantize: bool) 
     features = tf.TensorSpec([None, source.joined_width], tf.float32, "features")
     grid = tf.TensorSpec([2], tf.int32, "grid_shape")
     folder.mkdir()
-    encoder = _convert(lambda patch: {"features": source.encode(patch)}, [patch], quantize)
-    (folder / LITERT_ENCODER).write_bytes(encoder)
+    if not source.settings.feature_width:
+        encoder = _convert(lambda patch: {"features": source.encode(patch)}, [patch], quantize)
+        (folder / LITERT_ENCODER).write_bytes(encoder)
     (folder / LITERT_HEAD).write_bytes(_convert(classify, [features, grid], quantize))
-    images = probe_images(side)
-    answers = litert_predictor(folder, card).probabilities(images)
-    expected = source.predictor().probabilities(images)
+    answers, expected = map(probe_answers, (litert_predictor(folder, card), source.predictor()))
     return check_agreement(answers, expected, QUANTIZED_TOLERANCE if quantize else TOLERANCE)
 
 

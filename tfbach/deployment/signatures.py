@@ -38,14 +38,14 @@ class Signatures:
         """Returns each signature's function and inputs."""
         images = tf.TensorSpec([None], tf.string, "image_bytes")
         features = tf.TensorSpec([None, self.width], tf.float32, "features")
+        classify = (self.classify, [features, tf.TensorSpec([None, 2], tf.int32, "grid_shape")])
+        if self.source.settings.feature_width:  # There is no encoder.
+            return {"classify": classify, "serving_default": classify}
         return {
             "serving_default": (self.serving_default, [images]),
             "scaled": (self.scaled, [images, tf.TensorSpec([None], tf.float32, "mpp")]),
             "encode": (self.encode, [tf.TensorSpec([None], tf.string, "patch_bytes")]),
-            "classify": (
-                self.classify,
-                [features, tf.TensorSpec([None, 2], tf.int32, "grid_shape")],
-            ),
+            "classify": classify,
         }
 
     def serving_default(self, image_bytes: tf.Tensor) -> Outputs:

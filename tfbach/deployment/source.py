@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfbach.config import Settings
 from tfbach.inference.predictor import Predictor, model_predictor
-from tfbach.models.graph import encoder_of
+from tfbach.models.graph import encoder_of, head_of
 from tfbach.models.preprocessing.orientation import turn
 from tfbach.models.review import Reviewer
 
@@ -27,12 +27,12 @@ class Source:
     @property
     def encoded_width(self) -> int:
         """The features that `encode` gives a patch."""
-        return encoder_of(self.model).output.shape[-1] * self.settings.orientations
+        return self.joined_width // len(self.settings.factors)
 
     @property
     def joined_width(self) -> int:
         """The features that `answer` takes for a patch: those of `encode` at each scale."""
-        return self.encoded_width * len(self.settings.factors)
+        return head_of(self.model).input.shape[-1] * self.settings.orientations
 
     def predictor(self) -> Predictor:
         """Returns the run's own predictor, with which the export has to agree."""

@@ -34,8 +34,12 @@ def thumbnail_address(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> str:
     """Returns RGB pixels as a JPEG of at most `side` either way."""
     image = Image.fromarray(pixels)
     image.thumbnail((side, side))
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85)
+    return jpeg_address(np.asarray(image))
+
+
+def jpeg_address(pixels: np.ndarray, quality: int = 85) -> str:
+    """Returns RGB pixels as a JPEG."""
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=quality)
     return _address("image/jpeg", buffer)
 
 

@@ -5,22 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tfbach.cohort.labels import label_key
+from tfbach.evaluation.colours import BLUE, GREY, INK, RED, class_colours
 from tfbach.evaluation.confidence import accuracy_of_the_rest, confidences
 from tfbach.evaluation.contrasts import Contrast, carcinoma_classes
 from tfbach.evaluation.inline import ShownFigure
 from tfbach.evaluation.metrics import confusion_counts
 
-_INK, _GREY = "#241f2e", "#a9a3b4"
-# Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
-_BACH = {"Normal": "#009e73", "Benign": "#0072b2", "InSitu": "#f0c800", "Invasive": "#d55e00"}
 _DASHES = ("-", "--", ":", "-.")
 _LONGEST_NAME = 24
 _LONGEST_TITLE = 90
@@ -45,7 +39,7 @@ def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
             column,
             row,
             str(counts[row, column]),
-            color="white" if shares[row, column] > 0.6 else _INK,
+            color="white" if shares[row, column] > 0.6 else INK,
             size=9 if many else 12,
             ha="center",
             va="center",
@@ -64,16 +58,18 @@ def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
 def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     """Draws each class's ROC curve, and carcinoma's. A dot marks the actual predictions."""
     curves = [
-        (name, [label], _COLOURS[i % len(_COLOURS)], _DASHES[i // len(_COLOURS) % len(_DASHES)])
-        for i, (name, label) in enumerate(zip(short_names(classes), classes, strict=True))
+        (name, [label], colour, _DASHES[i // 6 % len(_DASHES)])
+        for i, (name, label, colour) in enumerate(
+            zip(short_names(classes), classes, class_colours(classes), strict=True)
+        )
     ]
     if carcinomas := carcinoma_classes(classes):
-        curves.append(("Carcinoma", carcinomas, _INK, "--"))
+        curves.append(("Carcinoma", carcinomas, INK, "--"))
     beside = len(curves) > 6
 
     figure = ShownFigure(figsize=(8.4, 5.4) if beside else (4.8, 4.8), layout="tight")
     axes = figure.add_subplot()
-    axes.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
+    axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
     lines, names = [], []
     for name, positive, colour, dashes in curves:
         contrast = Contrast.of(scored, positive)
@@ -109,8 +105,8 @@ def history_figure(history: pd.DataFrame) -> Figure:
     for axes, name in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
         sides = {}
         for side, column, colour in (
-            ("Training", name, _COLOURS[0]),
-            ("Validation", f"val_{name}", _COLOURS[3]),
+            ("Training", name, BLUE),
+            ("Validation", f"val_{name}", RED),
         ):
             if column not in history or history[column].isna().all():
                 continue
@@ -133,9 +129,9 @@ def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     """Draws reliability before and after calibration, and accuracy against the share reviewed."""
     figure = ShownFigure(figsize=(9.6, 4), layout="tight")
     reliability, review = figure.subplots(1, 2)
-    reliability.plot([0, 1], [0, 1], color=_GREY, lw=0.8, ls=":")
+    reliability.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
     for when, confidence in confidences(scored, classes).items():
-        bins, colour = confidence.reliability(), _COLOURS[0 if when == "after" else 3]
+        bins, colour = confidence.reliability(), BLUE if when == "after" else RED
         points = bins["confidence"], bins["accuracy"]
         reliability.plot(*points, color=colour, lw=1.2, label=f"{when.capitalize()} calibration")
         reliability.scatter(*points, 12 + 300 * bins["n"] / len(scored), colour, clip_on=False)
@@ -143,10 +139,10 @@ def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     reliability.set(xlabel="Probability of the prediction", ylabel="Accuracy")
 
     rest, kept = accuracy_of_the_rest(scored, classes), scored[~scored["review"]]
-    review.plot(np.arange(len(rest)) / len(rest), rest, color=_COLOURS[0], lw=1.6)
+    review.plot(np.arange(len(rest)) / len(rest), rest, color=BLUE, lw=1.6)
     if len(kept):
         flagged = 1 - len(kept) / len(scored), kept["label"].eq(kept["prediction"]).mean()
-        review.plot(*flagged, "o", color=_INK, label="As marked")
+        review.plot(*flagged, "o", color=INK, label="As marked")
         review.legend(loc="lower left", fontsize=9, edgecolor="none")
     review.set(xlabel="Share sent to review", ylabel="Accuracy on the rest")
     for axes in (reliability, review):
@@ -155,20 +151,10 @@ def confidence_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     return figure
 
 
-def class_colours(classes: Sequence[str]) -> list[str]:
-    """Returns a colour for each class. BACH's run from green, for normal, to red."""
-    keys = [label_key(name) for name in classes]
-    if len(keys) > len(_COLOURS):
-        return list(map(to_hex, colormaps["turbo"](np.linspace(0.05, 0.95, len(keys)))))
-    own = {label_key(name): colour for name, colour in _BACH.items() if label_key(name) in keys}
-    spare = (colour for colour in _COLOURS if colour not in own.values())
-    return [own.get(key) or next(spare) for key in keys]
-
-
 def _lighten(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[:].set_color(_GREY)
-    axes.tick_params(color=_GREY, labelsize=9)
+    axes.spines[:].set_color(GREY)
+    axes.tick_params(color=GREY, labelsize=9)
 
 
 def short_title(line: str) -> str:

@@ -1,4 +1,4 @@
-"""The feature cache: one file for each sample and view, named by all that decides its content."""
+"""The feature cache: a file for each sample and view, named by all that decides its content."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,7 +14,6 @@ from tfbach.cohort.sample import Sample
 from tfbach.errors import TfbachError
 from tfbach.extraction.views import View
 from tfbach.files import aside, cache_folder, digest_of
-from tfbach.imaging.grids import PatchGrid
 
 # Raise this after any change to decoding, warping, tiling or resizing that changes features.
 PREPROCESSING_VERSION = 2
@@ -30,20 +29,25 @@ def features_folder() -> Path:
 
 
 @dataclass(frozen=True, eq=False)
-class CachedGrid:
-    """One view's features on disk: a float32 row for each patch, and then their CRC-32."""
+class CacheFile:
+    """One view's features of a span of patches: a float32 row for each, and then their CRC-32."""
 
     path: Path
-    patches: PatchGrid
+    span: range
     width: int
 
     @classmethod
-    def of(cls, sample: Sample, view: View, folder: Path) -> Self:
-        """Returns the place of a sample's features, which may not have been written yet."""
-        tiling = view.tiling
+    def all_of(cls, sample: Sample, view: View, folder: Path) -> list[Self]:
+        """Returns the files of a sample's features, which may not have been written yet."""
+        tiling, files = view.tiling, []
         cut = [sample.zoom(tiling.scale), tiling.patch, tiling.downsample]
-        key = digest_of([PREPROCESSING_VERSION, sample.content, cut, view.key])
-        return cls(folder / key[:2] / f"{key[2:]}.f32", sample.grid(tiling), view.engine.width)
+        for span, content in sample.pieces(tiling):
+            key = digest_of([PREPROCESSING_VERSION, content, cut, view.key])
+            files.append(cls(folder / key[:2] / f"{key[2:]}.f32", span, view.engine.width))
+        return files
+
+    def __len__(self) -> int:
+        return len(self.span)
 
     def is_intact(self) -> bool:
         """Tells whether the file is there, whole and undamaged."""
@@ -57,7 +61,7 @@ class CachedGrid:
             return False
         return (
             checksum == _INTACT
-            and size == len(self.patches) * self.width * _DTYPE.itemsize + _CHECKSUM_BYTES
+            and size == len(self) * self.width * _DTYPE.itemsize + _CHECKSUM_BYTES
         )
 
     @contextmanager
@@ -78,7 +82,7 @@ class CachedGrid:
     def read(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Returns a row of features for each of these patches, or for all."""
         try:
-            mapped = np.memmap(self.path, _DTYPE, "r", shape=(len(self.patches), self.width))
+            mapped = np.memmap(self.path, _DTYPE, "r", shape=(len(self), self.width))
         except (OSError, ValueError) as error:
             raise TfbachError(
                 f"{self.path}: these cached features were removed or damaged while in use. Give "

@@ -9,7 +9,7 @@ from tfbach import progress
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
 from tfbach.errors import TfbachError
-from tfbach.extraction.cache import CachedGrid, features_folder
+from tfbach.extraction.cache import CacheFile, features_folder
 from tfbach.extraction.cluster import run_on_workers
 from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import Extracted, extract
@@ -23,8 +23,8 @@ def encode_samples(
     samples: Sequence[Sample], encoding: Encoding, copies: bool = False
 ) -> Extracted:
     """Extracts the samples' features, on the Dask scheduler if the settings name one."""
-    if address := encoding.settings.scheduler:
-        _on_workers(address, samples, encoding, copies)
+    if (address := encoding.settings.scheduler) and not encoding.settings.feature_width:
+        _on_workers(address, [m for s in samples for m in s.members], encoding, copies)
     # After the workers, this finds every readable sample cached, and lists the others' problems.
     return extract(samples, encoding.views(copies))
 
@@ -33,7 +33,7 @@ def _on_workers(address: str, samples: Sequence[Sample], encoding: Encoding, cop
     settings, views, folder = encoding.settings, encoding.views(copies), features_folder()
 
     def is_cached(sample: Sample) -> bool:
-        return all(CachedGrid.of(sample, v, folder).is_intact() for v in views)
+        return all(f.is_intact() for v in views for f in CacheFile.all_of(sample, v, folder))
 
     lacking = [replace(s, path=s.path.absolute()) for s in samples if not is_cached(s)]
     if not lacking:

@@ -13,11 +13,12 @@ from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
 from tfbach.errors import Problem, TfbachError, refuse
 from tfbach.extraction.engines.catalogue import runtime_named
-from tfbach.extraction.engines.engine import Engine, EngineRequest
+from tfbach.extraction.engines.engine import Engine, EngineRequest, file_engine
 from tfbach.extraction.engines.identity import Identity, identities, remembered_identities
 from tfbach.extraction.patches import PatchRequest, stream_patches
 from tfbach.extraction.views import View, views_of
 from tfbach.files import digest_of, encoders_folder, is_intact_zip, sha256
+from tfbach.imaging.feature_files import FeatureSource
 from tfbach.imaging.grids import tilings_of
 from tfbach.models.encoders.encoder import build_encoder, members_of
 from tfbach.models.hardware import grow_gpu_memory
@@ -25,6 +26,15 @@ from tfbach.models.preprocessing.stain import normalise_stain
 
 CALIBRATION_SAMPLES = 64
 CALIBRATION_PATCHES = 128
+
+
+def source_of(settings: Settings) -> FeatureSource | None:
+    """Returns what made the feature files that resolved settings are for, if they are for any."""
+    return (
+        FeatureSource(settings.feature_width, settings.extractor)
+        if settings.feature_width
+        else None
+    )
 
 
 class Encoding:
@@ -43,11 +53,12 @@ class Encoding:
         self.settings = settings
         self.quantized = list(quantized)
         self._given, self._runtime = encoder, runtime_named(settings.engine)
+        self._source = source_of(settings)
 
     @cached_property
     def encoder(self) -> keras.Model:
-        """The Keras model that joins the features of all the encoders."""
-        if self._given:
+        """The Keras model that joins the features of all the encoders; None for feature files."""
+        if self._given or self._source:
             return self._given
         known, was_built = self._identities, "_built" in vars(self)
         # Features are cached under the remembered identity, so the weights must still have it.
@@ -76,7 +87,8 @@ class Encoding:
         """For an 8-bit engine, quantises each encoder on these samples, unless that is cached."""
         if not self._runtime.quantize:
             return
-        ranked = sorted(samples, key=lambda sample: sample.content)[:CALIBRATION_SAMPLES]
+        members = [member for sample in samples for member in sample.members]
+        ranked = sorted(members, key=lambda sample: sample.content)[:CALIBRATION_SAMPLES]
         chosen = sorted(ranked, key=lambda sample: sample.path)
         how = self.settings.model_dump(include={"scale", "patch_size", "downsamples", "stain"})
         self.quantized = []
@@ -108,6 +120,8 @@ class Encoding:
 
     @cached_property
     def _identities(self) -> list[Identity]:
+        if self._source:
+            return [Identity(str(self._source), self._source.width)]
         if self._given:
             return identities(self._given)
         return remembered_identities(self.settings, lambda: self._built)
@@ -121,6 +135,8 @@ class Encoding:
 
     @cached_property
     def _engines(self) -> list[Engine]:
+        if self._source:
+            return [file_engine(self._source)]
         settings, engines = self.settings, []
         for number, (key, width) in enumerate(self._identities):
             path = self.quantized[number] if self._runtime.quantize else None

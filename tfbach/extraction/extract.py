@@ -14,14 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfbach import progress
+from tfbach.cohort.kinds.features import FeatureSample
 from tfbach.cohort.names import gathered
 from tfbach.cohort.sample import Sample
-from tfbach.errors import Problem
-from tfbach.extraction.cache import CachedGrid, features_folder
-from tfbach.extraction.grids import ArrayGrid, JoinedGrid
+from tfbach.errors import Problem, TfbachError
+from tfbach.extraction.cache import CacheFile, features_folder
+from tfbach.extraction.engines.engine import NO_ENCODER
+from tfbach.extraction.grids import ArrayGrid, FileRows, JoinedGrid, PiecedGrid
 from tfbach.extraction.patches import PatchRequest, readable_patches, stream_patches
 from tfbach.extraction.prefetch import Job, prefetched
-from tfbach.extraction.views import View, encode_views
+from tfbach.extraction.views import UPRIGHT, View, encode_views
 from tfbach.imaging.grids import Tiling
 
 # A request's position, and a patch, its features in each view, or a problem.
@@ -49,35 +51,78 @@ def extract(
         views: From `views_of`.
         folder: Where the features are kept. By default, the cache.
     """
+    members = [member for sample in samples for member in sample.members]
+    pixels = [] if views and views[0].engine.source else members
+    pixels = [member for member in pixels if not member.feature_source]
+    cached = dict(zip(map(id, pixels), _cached(pixels, views, folder), strict=True))
+    done = Extracted([], [])
+    with progress.task("Reading feature files", len(members) - len(pixels) or 1) as advance:
+        for sample in samples:
+            found = [cached[id(m)] if id(m) in cached else _own(m, views) for m in sample.members]
+            advance(sum(id(member) not in cached for member in sample.members))
+            if messages := [each for each in found if isinstance(each, str)]:
+                done.problems.append(Problem(sample.id, messages[0]))
+            else:
+                grids = [each for each in found if isinstance(each, JoinedGrid)]
+                done.grids.append((sample, JoinedGrid.of_members(grids)))
+    return done
+
+
+def _cached(
+    samples: Sequence[Sample], views: Sequence[View], folder: Path | None
+) -> list[JoinedGrid | str]:
+    """Returns each sample's features, or why it cannot be read."""
     folder = folder or features_folder()
-    files = [{view: CachedGrid.of(sample, view, folder) for view in views} for sample in samples]
+    files = [{view: CacheFile.all_of(sample, view, folder) for view in views} for sample in samples]
     # Requests that lack the same engines and treatments share a stream, and so share batches.
-    pending: dict[tuple[View, ...], list[tuple[PatchRequest, list[CachedGrid]]]] = defaultdict(list)
+    pending: dict[tuple[View, ...], list[tuple[PatchRequest, list[CacheFile]]]] = defaultdict(list)
     seen: set[Path] = set()
     for sample, own in zip(samples, files, strict=True):
-        lacking = [view for view in views if not (own[view].path in seen or own[view].is_intact())]
-        seen.update(grid.path for grid in own.values())
-        for tiling, some in gathered(lacking, lambda view: view.tiling).items():
-            alike = tuple(replace(view, tiling=Tiling()) for view in some)
-            pending[alike].append((PatchRequest(sample, tiling), [own[view] for view in some]))
+        pairs = [(view, file) for view in views for file in own[view]]
+        lacking = [(v, file) for v, file in pairs if not (file.path in seen or file.is_intact())]
+        seen.update(file.path for _, file in pairs)
+        for (tiling, span), some in gathered(lacking, lambda p: (p[0].tiling, p[1].span)).items():
+            alike = tuple(replace(view, tiling=Tiling()) for view, _ in some)
+            pending[alike].append((PatchRequest(sample, tiling, span), [file for _, file in some]))
     failures: dict[Path, str] = {}
-    total = sum(len(g.patches) for work in pending.values() for _, grids in work for g in grids)
+    total = sum(len(file) for work in pending.values() for _, some in work for file in some)
     with progress.task("Encoding patches", total) as advance:
         for alike, work in pending.items():
             patches = stream_patches(request for request, _ in work)
             with closing(_encoded(patches, alike, advance)) as stream:
                 for position, items in groupby(stream, itemgetter(0)):
                     try:
-                        _write(grids := work[position][1], items)
+                        _write(written := work[position][1], items)
                     except _UnreadableError as error:
-                        failures |= {grid.path: error.args[0].message for grid in grids}
-    done = Extracted([], [])
-    for sample, own in zip(samples, files, strict=True):
-        if messages := [failures[grid.path] for grid in own.values() if grid.path in failures]:
-            done.problems.append(Problem(sample.id, messages[0]))
-        else:
-            done.grids.append((sample, JoinedGrid(tuple((v.treatment, own[v]) for v in views))))
-    return done
+                        failures |= {file.path: error.args[0].message for file in written}
+    return [
+        next((failures[f.path] for view in views for f in own[view] if f.path in failures), "")
+        or JoinedGrid(tuple((v.treatment, PiecedGrid(own[v], s.grid(v.tiling))) for v in views))
+        for s, own in zip(samples, files, strict=True)
+    ]
+
+
+def _own(sample: Sample, views: Sequence[View]) -> JoinedGrid | str:
+    """Returns the features in a feature file, or why the model cannot take this sample."""
+    wanted = views[0].engine.source
+    if not isinstance(sample, FeatureSample):
+        return NO_ENCODER
+    if not wanted:
+        return "is a feature file, and the model takes pixels. Give the slide itself."
+    if not wanted.matches(sample.source):
+        return (
+            f"has {sample.source} for each patch, and the model takes {wanted}. Give files of the "
+            "same extractor and patch size as in training."
+        )
+    try:
+        grid = JoinedGrid(
+            ((UPRIGHT, PiecedGrid([FileRows(sample, sample.watch())], sample.patches)),)
+        )
+        if not np.isfinite(grid.mean()).all():  # The mean is needed later, and is remembered.
+            sample.features()
+    except TfbachError as error:
+        return str(error)
+    return grid
 
 
 def extract_in_memory(sample: Sample, views: Sequence[View]) -> JoinedGrid:
@@ -113,7 +158,7 @@ def _encoded(items: Iterator[Item], views: Sequence[View], advance: Any) -> Any:
             advance(count * len(views))
 
 
-def _write(grids: Sequence[CachedGrid], items: Iterable[Item]) -> None:
+def _write(grids: Sequence[CacheFile], items: Iterable[Item]) -> None:
     with ExitStack() as stack:
         writers = [stack.enter_context(grid.writer()) for grid in grids]
         for _, item in items:

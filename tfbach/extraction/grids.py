@@ -1,14 +1,17 @@
 """A sample's features in several views, read as one sequence of patches."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 import numpy as np
 
+from tfbach.cohort.kinds.features import FeatureSample
 from tfbach.extraction.views import UPRIGHT, Treatment
-from tfbach.imaging.grids import PatchGrid
+from tfbach.imaging.feature_files import read_features
+from tfbach.imaging.grids import PatchGrid, stacked
 
-_MEAN_ROWS = 4096
+_MEAN_VALUES = 2**26
 
 
 class FeatureGrid(Protocol):
@@ -43,6 +46,69 @@ class ArrayGrid:
         return self.features if indices is None else self.features[indices]
 
 
+class Rows(Protocol):
+    """The features of some patches, such as a file of the cache."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def width(self) -> int:
+        """The number of features of a patch."""
+
+    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Returns a row of features for each of these patches, or for all."""
+
+
+@dataclass(frozen=True, eq=False)
+class PiecedGrid:
+    """Features that are kept in consecutive pieces, such as the slides of one patient."""
+
+    pieces: Sequence[Rows]
+    patches: PatchGrid
+
+    @property
+    def width(self) -> int:
+        """The number of features of a patch."""
+        return self.pieces[0].width
+
+    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Returns a row of features for each of these patches, or for all."""
+        if len(self.pieces) == 1:
+            return self.pieces[0].read(indices)
+        starts = np.cumsum([0, *map(len, self.pieces)])
+        wanted = np.arange(starts[-1]) if indices is None else indices
+        owners = np.searchsorted(starts, wanted, "right") - 1
+        features = np.empty((len(wanted), self.width), np.float32)
+        for number in np.unique(owners):
+            own = owners == number
+            features[own] = self.pieces[number].read(wanted[own] - starts[number])
+        return features
+
+
+@dataclass(frozen=True, eq=False)
+class FileRows:
+    """The features in a sample's own feature file."""
+
+    sample: FeatureSample
+    check: Callable[[], None]
+
+    def __len__(self) -> int:
+        return len(self.sample.patches)
+
+    @property
+    def width(self) -> int:
+        """The number of features of a patch."""
+        return self.sample.source.width
+
+    def read(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Returns a row of features for each of these patches, or for all."""
+        try:
+            features = read_features(self.sample.path)
+        finally:
+            self.check()
+        return features if indices is None else features[indices]
+
+
 @dataclass(frozen=True, eq=False)
 class JoinedGrid:
     """The features of a sample's views, side by side, for each patch of the finest view.
@@ -56,6 +122,17 @@ class JoinedGrid:
 
     parts: tuple[tuple[Treatment, FeatureGrid], ...]
     _means: dict[Treatment, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of_members(cls, members: Sequence[Self]) -> Self:
+        """Returns the features of a sample from those of its members."""
+        if len(members) == 1:
+            return members[0]
+        patches = stacked([member.patches for member in members])
+        treatments = members[0].treatments
+        return cls(
+            tuple((t, PiecedGrid([m.under(t) for m in members], patches)) for t in treatments)
+        )
 
     def __len__(self) -> int:
         return len(self.patches)
@@ -97,7 +174,9 @@ class JoinedGrid:
         """Returns the mean of the patches' features under one treatment, and remembers it."""
         if treatment not in self._means:
             own = self.under(treatment)
-            pieces = np.split(np.arange(len(own)), range(_MEAN_ROWS, len(own), _MEAN_ROWS))
+            step = _MEAN_VALUES // own.width
+            spans = np.split(np.arange(len(own)), range(step, len(own), step))
+            pieces = spans if len(spans) > 1 else [None]
             total = np.sum([own.read(piece).sum(axis=0, dtype=float) for piece in pieces], axis=0)
             self._means[treatment] = (total / len(own)).astype(np.float32)
         return self._means[treatment]

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
+from tfbach.errors import wrong_call
 from tfbach.extraction.patches import PatchRequest, readable_patches
 from tfbach.extraction.sequences import ragged
 from tfbach.imaging.grids import Tiling, tilings_of
@@ -64,6 +65,8 @@ class PixelReader:
         augment: np.random.Generator | None = None,
     ) -> PixelBatch:
         """Returns whole sequences or a window of each, augmented if a generator is given."""
+        if joined := [sample.id for sample in samples if sample.members != (sample,)]:
+            raise wrong_call(f"{joined[0]}: joins several slides. Drop per_patient for pixels.")
         steps = [
             self._steps(sample, windows[n] if windows else None) for n, sample in enumerate(samples)
         ]

@@ -18,14 +18,16 @@ def ragged_spec(width: int) -> tf.RaggedTensorSpec:
 
 
 def ragged_batch(
-    grids: Sequence[JoinedGrid], scan: Scan, spans: Sequence[range] | None = None
+    grids: Sequence[JoinedGrid], scan: Scan, spans: Sequence[range | np.ndarray] | None = None
 ) -> tf.RaggedTensor:
-    """Returns the grids' features in scan order: all of them, or a span of each sequence."""
-    spans = spans or [range(len(grid)) for grid in grids]
+    """Returns the grids' features in scan order: all of them, or some steps of each sequence."""
     sequences = []
-    for grid, span in zip(grids, spans, strict=True):
+    for number, grid in enumerate(grids):
         passes = scan.sequence(grid.patches, grid.orientation)
-        sequences.append(grid.read(passes[:, span.start : span.stop].ravel()))
+        whole = spans is None or len(spans[number]) == len(grid)
+        order = (passes if spans is None or whole else passes[:, spans[number]]).ravel()
+        as_stored = whole and np.array_equal(order, np.arange(len(grid)))
+        sequences.append(grid.read(None if as_stored else order))
     return ragged(sequences)
 
 

@@ -7,6 +7,7 @@ those rules for NumPy arrays and TensorFlow tensors alike, so that exports follo
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # A multiple of the model's pixel size, or "whole" for the footprint resized to one patch.
 Downsample = int | Literal["whole"]
+# The most cells that the grid of a slide or a feature file may have: 25 × 25 cm at 20×.
+MOST_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -28,16 +31,21 @@ class Tiling:
     Attributes:
         scale: The model's pixel size in µm, or None to take every file as it is.
         patch: The side of a patch in pixels.
+        finest: The model's finest downsample, in whose patches a slide's tissue is found.
     """
 
     scale: float | None = None
     patch: int = PATCH
     downsample: Downsample = 1
+    finest: int = 1
 
     @classmethod
     def of(cls, settings: Settings, downsample: Downsample = 1) -> Self:
         """Returns the tiling of resolved settings, by default at the model's own scale."""
-        return cls(settings.scale, settings.patch_size, downsample)
+        finest = next((factor for factor in settings.factors if factor != "whole"), 1)
+        if downsample != "whole":
+            finest = min(finest, downsample)
+        return cls(settings.scale, settings.patch_size, downsample, finest)
 
     def view_size(self, size: Size, zoom: float = 1) -> Size:
         """Returns the size in this view of a footprint that `zoom` brings to the model's scale."""
@@ -57,16 +65,16 @@ def tilings_of(settings: Settings) -> list[Tiling]:
 
 def cell_tiling(settings: Settings) -> Tiling:
     """Returns the finest tiling that has a fixed scale, in whose patches a map is drawn."""
-    return Tiling.of(settings, next((f for f in settings.factors if f != "whole"), 1))
+    return Tiling.of(settings, Tiling.of(settings, "whole").finest)
 
 
 @dataclass(frozen=True, eq=False)
 class PatchGrid:
-    """The patches that a sample has in one view. Patches are always listed row by row.
+    """The patches that a sample has in one view. Cells are counted row by row.
 
     Attributes:
-        occupied: The cells that hold a patch, such as those with tissue, counted row by row and
-            sorted. None stands for every cell.
+        occupied: The cell of each patch, or None if every cell has one, in order. A slide lists
+            its cells of tissue in order. A feature file may list cells in any order, or twice.
     """
 
     rows: int
@@ -87,16 +95,28 @@ class PatchGrid:
         numbers = np.arange(len(self)) if patches is None else np.asarray(patches)
         return numbers if self.occupied is None else self.occupied[numbers]
 
-    def patches_in(self, cells: np.ndarray) -> np.ndarray:
-        """Returns the patches in these cells, in their order. Empty cells are skipped."""
-        if self.occupied is None:
-            return cells
-        return np.searchsorted(self.occupied, cells[np.isin(cells, self.occupied)])
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Returns a value for each patch as `(rows, cols)`: NaN where there is none, else a sum."""
+        sums = np.bincount(self.cells(), values, self.rows * self.cols)
+        return np.where(np.bincount(self.cells(), None, len(sums)), sums, np.nan).reshape(
+            self.shape
+        )
 
     def patches_over(self, fine: PatchGrid, patches: np.ndarray) -> np.ndarray:
         """Returns the patch of this grid that lies over each of these patches of a finer grid."""
+        if fine is self:
+            return patches
         factors = fine.downsample, self.downsample
-        return self.patches_in(covering(fine.cells(patches), fine.shape, self.shape, *factors))
+        cells = covering(fine.cells(patches), fine.shape, self.shape, *factors)
+        return cells if self.occupied is None else np.searchsorted(self.occupied, cells)
+
+
+def stacked(grids: Sequence[PatchGrid]) -> PatchGrid:
+    """Returns the grid of several grids' patches, each grid below the last, with a row between."""
+    cols, tops = max(grid.cols for grid in grids), np.cumsum([0, *(g.rows + 1 for g in grids)])
+    places = [np.divmod(grid.cells(), grid.cols) for grid in grids]
+    cells = [(top + row) * cols + col for top, (row, col) in zip(tops, places, strict=False)]
+    return PatchGrid(int(tops[-1]) - 1, cols, grids[0].downsample, np.concatenate(cells))
 
 
 def mirrored(positions: Any, length: Any) -> Any:

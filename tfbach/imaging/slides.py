@@ -9,6 +9,7 @@ import numpy as np
 from openslide import OpenSlide
 
 from tfbach.errors import TfbachError
+from tfbach.imaging.feature_files import FEATURE_SUFFIXES
 from tfbach.imaging.formats.companions import companions
 from tfbach.imaging.formats.dicom_series import dicom_instance, series_files
 from tfbach.imaging.formats.image_tiles import ImageTiles
@@ -31,7 +32,8 @@ class Slide:
     Attributes:
         path: The file.
         size: Height and width at the finest level.
-        mpp: The pixel size in µm at that level, or None if it is missing or impossible.
+        levels: How many levels its pyramid has.
+        mpp: The finest level's pixel size in µm, or None if it is missing or impossible.
         origin: The pixel, as (x, y), from which QuPath counts its coordinates. It is the corner of
             the scanned area on Leica and MIRAX slides, and otherwise (0, 0).
         properties: OpenSlide's properties, if OpenSlide reads the slide.
@@ -40,6 +42,7 @@ class Slide:
     def __init__(self, path: Path, pyramid: Pyramid) -> None:
         self.path = path
         self.size = pyramid.tiles.levels[0].size
+        self.levels = len(pyramid.tiles.levels)
         self.mpp = pyramid.tiles.mpp
         self.origin = pyramid.tiles.origin
         self.properties = pyramid.tiles.properties
@@ -79,7 +82,7 @@ def is_slide(path: str | Path) -> bool:
 
 def slide_files(path: Path) -> list[Path]:
     """Returns every file that holds a slide's pixels, `path` first. Most slides have only one."""
-    if path.suffix.lower() in IMAGE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES | FEATURE_SUFFIXES:
         return [path]
     with decoding(path):
         return [path, *(file for file in companions(path) or series_files(path) if file != path)]
@@ -93,7 +96,7 @@ def distinct_slides(paths: Sequence[Path]) -> list[Path]:
     parts: set[Path] = set()
     series: dict[tuple[Path, str], list[tuple[int, Path]]] = {}
     for path in paths:
-        if path.suffix.lower() not in IMAGE_SUFFIXES:
+        if path.suffix.lower() not in IMAGE_SUFFIXES | FEATURE_SUFFIXES:
             parts.update(companions(path))
             if instance := dicom_instance(path):
                 files = series.setdefault((path.parent, instance.series), [])

@@ -1,11 +1,16 @@
 """Finds H&E-stained tissue on a slide's thumbnail, apart from glass, pen and unscanned area."""
 
+from math import ceil
+
 import cv2
 import numpy as np
 
+from tfbach.imaging.shapes import Size
 from tfbach.imaging.slides import Slide
 
 MASK_SIDE = 2048
+# The share of a patch that must lie in the mask.
+LEAST_TISSUE = 0.25
 
 _USUAL_MPP = 0.5
 _FINEST_MASK_MPP = 4.0
@@ -25,16 +30,41 @@ _CLEAR_GLASS = np.full(3, 245, np.float32)
 _LEAST_GLASS = 0.005
 
 
-def tissue_mask(slide: Slide) -> tuple[np.ndarray, float]:
-    """Returns a coarse mask of H&E-stained tissue, and the slide's pixels per mask pixel."""
+def tissue_mask(slide: Slide, mpp: float | None = None) -> tuple[np.ndarray, float]:
+    """Returns a coarse mask of H&E-stained tissue, and the slide's pixels per mask pixel.
+
+    `mpp` is the slide's pixel size in µm, if that is known from elsewhere than its file.
+    """
     from skimage.morphology import remove_small_holes
 
     # Sizes are in µm, so that the same tissue gets the same mask at 20× and at 40×.
-    mpp, length = slide.mpp or _USUAL_MPP, max(slide.size)
+    mpp, length = mpp or slide.mpp or _USUAL_MPP, max(slide.size)
     side = length / max(8, _FINEST_MASK_MPP / mpp)
     mask = thumbnail_tissue(slide.thumbnail(min(MASK_SIDE, max(1, int(side)))))
     step = length / max(mask.shape)
     return remove_small_holes(mask, max_size=int(_LARGEST_HOLE / (step * mpp) ** 2)), step
+
+
+def tissue_cells(mask: np.ndarray, size: Size, side: float) -> np.ndarray:
+    """Returns which cells of a slide's grid are tissue. If none has enough, the fullest counts.
+
+    Args:
+        mask: From `tissue_mask`.
+        size: The slide's height and width in pixels.
+        side: A cell's side in those pixels.
+    """
+    sums = cv2.integral(mask.astype(np.uint8))
+    (top, bottom), (left, right) = map(_spans, mask.shape, np.divide(size, side))
+    inside = sums[bottom] - sums[top]
+    shares = (inside[:, right] - inside[:, left]) / np.outer(bottom - top, right - left)
+    return (shares >= min(LEAST_TISSUE, shares.max())) & (shares > 0)
+
+
+def _spans(pixels: int, extent: float) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the first mask pixel of each cell along an axis, and the one after its last."""
+    edges = np.round(np.arange(ceil(extent) + 1) * pixels / extent).astype(int)
+    first = np.minimum(edges[:-1], pixels - 1)
+    return first, np.clip(edges[1:], first + 1, pixels)
 
 
 def thumbnail_tissue(thumbnail: np.ndarray) -> np.ndarray:

@@ -17,8 +17,8 @@ from tfbach.models.preprocessing.scan import Scan
 from tfbach.models.review import REASONS, Reviewer, reason_numbers
 
 Grids = Sequence[JoinedGrid]
-
-
+# An export's signature, from `features` and `grid_shape` to its outputs.
+Classify = Callable[[np.ndarray, np.ndarray], dict]
 Classifier = Callable[[Grids], Answers]
 
 
@@ -60,13 +60,24 @@ def _answers(probabilities: np.ndarray, review: Any, unfamiliar: Any, validated:
     return Answers(probabilities, np.take(REASONS, numbers), np.asarray(unfamiliar))
 
 
-def export_classifier(
-    call: Callable[[Grids], dict], num_classes: int, validated: bool
-) -> Classifier:
-    """Returns the classifier of an export, given the function from a few grids to its outputs."""
+def flat_grids(grids: Grids, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `features` and `grid_shape` that an export's `classify` takes.
+
+    A grid with empty cells, such as a slide's tissue, becomes one row of patches in scan order.
+    """
+    features, shapes = [], []
+    for grid in grids:
+        is_full = grid.patches.occupied is None
+        features.append(grid.read(None if is_full else scan.line(grid.patches)))
+        shapes.append(grid.patches.shape if is_full else (1, len(grid)))
+    return np.concatenate(features), np.array(shapes, np.int32)
+
+
+def export_classifier(call: Classify, scan: Scan, num_classes: int, validated: bool) -> Classifier:
+    """Returns the classifier of an export, given its `classify` signature."""
 
     def outputs(batch: Grids) -> list:
-        given = current_outputs(call(batch))
+        given = current_outputs(call(*flat_grids(batch, scan)))
         return [given[name] for name in ("probabilities", "review", "unfamiliar")]
 
     def classify(grids: Grids) -> Answers:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import pandas as pd
 
 from tfbach import progress
+from tfbach.cohort.labels import label_key
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
+from tfbach.errors import wrong_call
 from tfbach.evaluation.predictions import probability_column
 from tfbach.extraction.grids import JoinedGrid
 from tfbach.files import aside, picture_name
@@ -20,8 +23,25 @@ from tfbach.tables import write_csv
 PICTURE_SIDE = 1024
 
 
+class ExplanationRequest(NamedTuple):
+    """Where to write explanations, and of which classes. With none, each predicted one."""
+
+    folder: Path
+    classes: Sequence[str]
+
+
+def classes_named(name: str | None, classes: Sequence[str]) -> list[str]:
+    """Returns the classes that `explain_class` stands for."""
+    named = [each for each in classes if label_key(each) == label_key(name or "")]
+    if name is None or named:
+        return named
+    if name.lower() != "all":
+        raise wrong_call(f"--explain-class cannot be {name!r}. Choose all or {', '.join(classes)}.")
+    return list(classes)
+
+
 def write_explanations(
-    folder: Path,
+    request: ExplanationRequest,
     subjects: Sequence[tuple[Sample, JoinedGrid]],
     table: pd.DataFrame,
     classes: list[str],
@@ -29,28 +49,34 @@ def write_explanations(
     settings: Settings,
     baseline: np.ndarray | float,
 ) -> None:
-    """Writes a picture for each row of the predictions, and `contributions.csv`, all or none."""
+    """Writes a picture for each answer and class, and `contributions.csv`, all or none."""
     from tfbach.pictures.overlays import explanation_figure
 
     explain, rows = explainer(head, settings, baseline), []
     tiling = tilings_of(settings)[0]
-    with aside(folder) as partial_folder, progress.task("Explaining", len(subjects)) as advance:
-        partial_folder.mkdir()
-        for number, ((sample, grid), row) in enumerate(
-            zip(subjects, table.to_dict("records"), strict=True)
-        ):
-            name = row["prediction"]
-            values = explain(grid, classes.index(name))
-            answer = f"{name}, {row[probability_column(name)]:.2f}{', for review' * row['review']}"
-            title = f"{row['id']}\n{answer}"
-            down, across = np.divmod(grid.patches.cells(), grid.patches.cols)
-            heat = np.zeros(grid.patches.shape)
-            heat[down, across] = values
+    with aside(request.folder) as folder, progress.task("Explaining", len(subjects)) as advance:
+        folder.mkdir()
+        answers = zip(subjects, table.to_dict("records"), strict=True)
+        for number, ((sample, grid), row) in enumerate(answers, start=1):
+            predicted = row["prediction"]
+            answer = f"{predicted}, {row[probability_column(predicted)]:.2f}"
+            title = f"{row['id']}\n{answer}{', for review' * row['review']}"
             height, width = np.divide(sample.view_size(tiling), tiling.patch)
-            picture = sample.picture(PICTURE_SIDE, tiling)
-            figure = explanation_figure(title, name, picture, (height, width), heat)
-            figure.savefig(partial_folder / picture_name(number + 1, row["id"]))
-            cells = {"row": down, "col": across, "contribution": values}
-            rows.append(pd.DataFrame({"id": row["id"], "prediction": name} | cells))
+            picture = sample.picture(PICTURE_SIDE * (2 if sample.is_bag else 1), tiling)
+            down, across = np.divmod(grid.patches.cells(), grid.patches.cols)
+            x, y = sample.coordinates(tiling).T
+            lengths = [len(member.grid(tiling)) for member in sample.members]
+            files = np.repeat([member.file_id for member in sample.members], lengths)
+            for name in request.classes or [predicted]:
+                values = explain(grid, classes.index(name))
+                heat = grid.patches.spread(values)
+                figure = explanation_figure(title, name, picture, (height, width), heat)
+                stem = row["id"] + f" {classes.index(name) + 1} {name}" * bool(request.classes)
+                figure.savefig(folder / picture_name(number, stem))
+                cells = {"row": down, "col": across, "contribution": values}
+                places = {"class": name, "x": x, "y": y, "file": files}
+                rows.append(
+                    pd.DataFrame({"id": row["id"], "prediction": predicted} | cells | places)
+                )
             advance(1)
-        write_csv(pd.concat(rows), partial_folder / "contributions.csv")
+        write_csv(pd.concat(rows), folder / "contributions.csv")

@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from tfbach.errors import TfbachError, wrong_call
 from tfbach.extraction.engines.engine import Engine
-from tfbach.inference.classifier import Grids
 from tfbach.inference.predictor import Predictor, served_predictor
 from tfbach.models.hardware import grow_gpu_memory
 from tfbach.models.time_distributed import LANES
@@ -31,14 +30,10 @@ def export_predictor(version: Path) -> Predictor:
     def encode(patches: np.ndarray) -> np.ndarray:
         return saved.encode_pixels(patches).numpy()
 
-    engine = Engine(lambda: encode, card.width, lanes=LANES)
-    return served_predictor(card, engine, lambda grids: saved.classify(*flat_grids(grids)))
+    def classify(features: np.ndarray, shapes: np.ndarray) -> dict:
+        return saved.classify(features, shapes)  # A function alone would let its variables go.
 
-
-def flat_grids(grids: Grids) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the `features` and `grid_shape` that the `classify` signature takes."""
-    shapes = np.array([grid.patches.shape for grid in grids], np.int32)
-    return np.concatenate([grid.read() for grid in grids]), shapes
+    return served_predictor(card, Engine(lambda: encode, card.width, lanes=LANES), classify)
 
 
 def litert_predictor(version: Path, card: ModelCard) -> Predictor:
@@ -47,18 +42,19 @@ def litert_predictor(version: Path, card: ModelCard) -> Predictor:
         from ai_edge_litert.interpreter import Interpreter
     except ImportError as error:
         raise wrong_call("LiteRT is not installed. Install tfbach's litert extra.") from error
-    encoder, head = (
-        Interpreter(str(version / name), num_threads=os.cpu_count()).get_signature_runner()
+    runners = {
+        name: Interpreter(str(version / name), num_threads=os.cpu_count()).get_signature_runner()
         for name in (LITERT_ENCODER, LITERT_HEAD)
-    )
+        if name == LITERT_HEAD or "feature_width" not in card.settings
+    }
 
     def encode(patches: np.ndarray) -> np.ndarray:
+        encoder = runners[LITERT_ENCODER]
         return np.concatenate([encoder(patch=patch[None])["features"] for patch in patches])
 
-    def classify(grids: Grids) -> dict[str, np.ndarray]:
-        each = [
-            head(features=g.read(), grid_shape=np.array(g.patches.shape, "int32")) for g in grids
-        ]
+    def classify(features: np.ndarray, shapes: np.ndarray) -> dict[str, np.ndarray]:
+        samples = zip(np.split(features, shapes.prod(axis=1).cumsum()[:-1]), shapes, strict=True)
+        each = [runners[LITERT_HEAD](features=own, grid_shape=shape) for own, shape in samples]
         return {name: np.concatenate([answer[name] for answer in each]) for name in each[0]}
 
     return served_predictor(card, Engine(lambda: encode, card.width), classify)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,17 +19,17 @@ from tfbach.config import Settings, lists_settings, sources_of
 from tfbach.errors import Problem, wrong_call
 from tfbach.evaluation.predictions import prediction_table
 from tfbach.extraction.cache import features_folder
-from tfbach.extraction.encoding import Encoding
+from tfbach.extraction.encoding import Encoding, source_of
 from tfbach.extraction.engines.catalogue import runtime_named
-from tfbach.extraction.engines.engine import Engine
+from tfbach.extraction.engines.engine import Engine, file_engine
 from tfbach.extraction.extract import extract, extract_in_memory
 from tfbach.extraction.grids import JoinedGrid
 from tfbach.extraction.views import View
 from tfbach.imaging.grids import tilings_of
-from tfbach.inference.classifier import Classifier, Grids, export_classifier, head_classifier
-from tfbach.inference.explanations import write_explanations
+from tfbach.inference.classifier import Classifier, Classify, export_classifier, head_classifier
+from tfbach.inference.explanations import ExplanationRequest, classes_named, write_explanations
 from tfbach.inference.predictions import Predictions
-from tfbach.models.graph import encoder_of, head_of
+from tfbach.models.graph import encoder_of, head_of, is_whole_graph
 from tfbach.models.hardware import resolve_precision
 from tfbach.models.preprocessing.scan import Scan
 from tfbach.models.review import Reviewer
@@ -74,13 +74,15 @@ class Predictor:
         inputs: Input | Iterable[Input],
         *,
         explain: str | Path | None = None,
+        explain_class: str | None = None,
         **settings: Unpack[InputSettings],
     ) -> Predictions:
-        """Classifies files, folders, manifests and annotated slides, or arrays of pixels.
+        """Classifies files, folders, manifests and slides, or arrays of pixels.
 
         Args:
             inputs: One path or several; or one image, as `(height, width[, channels])`, or several.
             explain: A new folder for a picture of each patch's contribution to each answer.
+            explain_class: The class to explain, or "all". By default, the predicted one.
 
         Example:
             >>> pixels = np.full((512, 768, 3), 200, np.uint8)
@@ -94,20 +96,24 @@ class Predictor:
         paths = [isinstance(each, str | os.PathLike) for each in listed]
         if not listed or any(paths) != all(paths):
             raise wrong_call("Expected one or more paths, or one or more arrays, but not both.")
+        if explain is None and explain_class is not None:
+            raise wrong_call("--explain-class needs a folder for its pictures. Give --explain.")
+        request = None
         if explain is not None:
             if self.model is None:
                 raise wrong_call(
                     "--explain needs gradients. Give the run, and no export or server."
                 )
             check_free(Path(explain), "--explain")
+            request = ExplanationRequest(Path(explain), classes_named(explain_class, self.classes))
         if not all(paths):
             arrays = [ArraySample.of(a, reading.mpp, f"array {n}") for n, a in enumerate(listed)]
             pairs = [(array, extract_in_memory(array, self.views)) for array in arrays]
-            return self._predictions(pairs, [], [], explain)
-        cohort = read_inputs(listed, reading)
+            return self._predictions(pairs, [], [], request)
+        cohort = read_inputs(listed, reading.replace(**self.settings.kind_settings()))
         with self.feature_folder() as folder:
             found, problems = extract(cohort.samples, self.views, folder)
-            return self._predictions(found, cohort.failures() + problems, cohort.notes(), explain)
+            return self._predictions(found, cohort.failures() + problems, cohort.notes(), request)
 
     def probabilities(self, images: Sequence[np.ndarray], mpp: float | None = None) -> np.ndarray:
         """Returns a row of probabilities for each array of pixels."""
@@ -133,6 +139,8 @@ class Predictor:
     def notes(self, samples: Sequence[Sample]) -> list[str]:
         """Returns the model's warnings, and what was assumed for samples with no pixel size."""
         notes, unknown = list(self.warnings), [s.id for s in samples if s.mpp is None]
+        if self.settings.feature_width:
+            return notes
         if self.scale is None and samples:
             notes.append(
                 "The model was trained on images with no pixel size, so nothing was resampled. "
@@ -150,7 +158,7 @@ class Predictor:
         found: Sequence[tuple[Sample, JoinedGrid]],
         problems: list[Problem],
         notes: list[str],
-        explain: str | Path | None,
+        request: ExplanationRequest | None,
     ) -> Predictions:
         samples, answers = [sample for sample, _ in found], self.classify([g for _, g in found])
         notes = notes + self.notes(samples)
@@ -158,9 +166,9 @@ class Predictor:
             notes.append(f"Unlike the training data, and so marked for review: {some(odd)}.")
         table = prediction_table([s.id for s in samples], answers.probabilities, self.classes)
         table = table.assign(review=answers.review, reason=answers.reasons)
-        if explain is not None and self.reviewer and samples:
+        if request and self.reviewer and samples:
             source = (head_of(self.model), self.settings, self.reviewer.centre)
-            write_explanations(Path(explain), found, table, self.classes, *source)
+            write_explanations(request, found, table, self.classes, *source)
         return Predictions(table, tuple(problems), tuple(notes))
 
 
@@ -173,7 +181,9 @@ def model_predictor(
     warnings: Sequence[str] = (),
 ) -> Predictor:
     """Returns the predictor of a whole graph, given the settings that it was trained with."""
-    views = Encoding(settings, encoder_of(model), quantized).views()
+    views = Encoding(
+        settings, encoder_of(model) if is_whole_graph(model) else None, quantized
+    ).views()
     classify = head_classifier(head_of(model), Scan.of(settings), settings.orientations, reviewer)
     return Predictor(classes, settings, views, classify, warnings, model, reviewer)
 
@@ -187,9 +197,10 @@ def run_predictor(run: Run, compute: Settings) -> Predictor:
     return model_predictor(model, run.classes, settings, load_reviewer(run), quantized, warnings)
 
 
-def served_predictor(card: ModelCard, engine: Engine, call: Callable[[Grids], dict]) -> Predictor:
+def served_predictor(card: ModelCard, engine: Engine, call: Classify) -> Predictor:
     """Returns the predictor of an export. Its `encode` turns patches and treats their stain."""
     settings = Settings.checked(card.settings)
+    engine = file_engine(source) if (source := source_of(settings)) else engine
     views = [View(engine, tiling) for tiling in tilings_of(settings)]
-    classify = export_classifier(call, len(card.classes), card.calibrated)
+    classify = export_classifier(call, Scan.of(settings), len(card.classes), card.calibrated)
     return Predictor(card.classes, settings, views, classify, card.calibration.warnings())

@@ -12,8 +12,6 @@ import requests
 
 from tfbach.errors import TfbachError, wrong_call
 from tfbach.extraction.engines.engine import Engine
-from tfbach.inference.classifier import Grids
-from tfbach.inference.exported import flat_grids
 from tfbach.inference.predictor import Predictor, served_predictor
 from tfbach.models.hardware import grow_gpu_memory
 from tfbach.runs.record import ModelCard
@@ -42,8 +40,7 @@ def server_predictor(url: str, card: ModelCard) -> Predictor:
             raise server.other_model(f"features of shape {features.shape}")
         return features
 
-    def classify(grids: Grids) -> dict[str, Any]:
-        features, shapes = flat_grids(grids)
+    def classify(features: np.ndarray, shapes: np.ndarray) -> dict[str, Any]:
         # Seven decimals lose nothing that matters, and halve the size of the request.
         inputs = {
             "features": features.astype(float).round(7).tolist(),

@@ -1,36 +1,40 @@
-"""The folder that `map` writes: a heat map, areas, and regions for QuPath."""
+"""The folders that `map` writes: pictures, tables and objects for QuPath."""
 
 import html
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
-from matplotlib.colors import to_rgb
-from shapely import affinity
+from matplotlib import style
 
+from tfbach.errors import Problem
 from tfbach.evaluation.inline import thumbnail_address
-from tfbach.evaluation.plots import class_colours
+from tfbach.evaluation.patch_map import PatchMap
+from tfbach.evaluation.predictions import probability_column
 from tfbach.files import aside, write_text
 from tfbach.imaging.images import read_image
+from tfbach.imaging.regions import Region
 from tfbach.imaging.slides import Slide
-from tfbach.inference.mapping import Mapped
-from tfbach.pictures.overlays import map_figure
+from tfbach.inference.qupath_objects import map_objects
+from tfbach.pictures.map_figure import map_figure
+from tfbach.pictures.viewer.page import viewer_page
 from tfbach.tables import read_csv, write_csv
 
-PICTURE_SIDE = 1400
+UNFAMILIAR = "(unfamiliar)"
+SUMMARY = "summary.csv"
+_SHOWN_SIDE = 1400
 
 
 @dataclass(frozen=True)
 class SlideMap:
-    """A folder with `map.png`, `areas.csv` and `regions.geojson`.
+    """A folder with `map.html`, `map.png`, `areas.csv`, `patches.csv` and `regions.geojson`.
 
     Attributes:
-        notes: Warnings about the map.
+        notes: The answer of a model of whole slides, and warnings about the map.
     """
 
     folder: Path
@@ -44,73 +48,110 @@ class SlideMap:
         """The area of each class, its share of the tissue, and how much of it is for review."""
         return read_csv(self.folder / "areas.csv", text=("class",))
 
+    @property
+    def patches(self) -> pd.DataFrame:
+        """Each patch's top left corner in the slide's pixels, and its probabilities."""
+        return read_csv(self.folder / "patches.csv")
+
     def __str__(self) -> str:
         table = self.areas.to_string(index=False, float_format="{:.3f}".format)
-        return "\n".join([table, *self.notes, f"Map: {self.folder / 'map.png'}"])
+        return "\n".join([table, *self.notes, f"Map: {self.folder / 'map.html'}"])
 
     def _repr_html_(self) -> str:
-        picture = thumbnail_address(read_image(self.folder / "map.png"), PICTURE_SIDE)
+        picture = thumbnail_address(read_image(self.folder / "map.png"), _SHOWN_SIDE)
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         table = self.areas.to_html(index=False, float_format="{:.3f}".format)
         return f'<img src="{picture}" alt="The slide and its classes">{table}{notes}'
 
 
+@dataclass(frozen=True)
+class SlideMaps:
+    """A folder with a map's folder for each slide, and `summary.csv`.
+
+    Attributes:
+        notes: Warnings that hold for every map.
+        problems: The slides that could not be mapped.
+    """
+
+    folder: Path
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each slide that was mapped: its folder, its tissue, and each class's share."""
+        return read_csv(self.folder / SUMMARY, text=("slide", "folder", "prediction", "reason"))
+
+    def __getitem__(self, name: str) -> SlideMap:
+        return SlideMap(self.folder / name)
+
+    def __str__(self) -> str:
+        table = self.summary.to_string(index=False, float_format="{:.3f}".format)
+        return "\n".join([table, *self.notes, f"Maps: {self.folder}"])
+
+    def _repr_html_(self) -> str:
+        remarks = [*self.notes, *(f"Failed: {problem}" for problem in self.problems)]
+        table = self.summary.to_html(index=False, float_format="{:.3f}".format)
+        return table + "".join(f"<p>{html.escape(remark)}</p>" for remark in remarks)
+
+
 def write_map(
-    out: Path, slide: Slide, mpp: float, mapped: Mapped, classes: Sequence[str], title: str
+    out: Path,
+    slide: Slide,
+    mapped: PatchMap,
+    notes: Sequence[str],
+    known: Sequence[Region] = (),
+    *,
+    measurements: bool = False,
 ) -> None:
-    """Writes the three files."""
-    labels = mapped.labels
-    masks = [labels == number for number in range(len(classes))]
-    outlines = [mapped.outline(mask) for mask in masks]
-    area = shapely.area(outlines) * (mpp / 1000) ** 2
-    areas = {
-        "class": classes,
+    """Writes a map's files.
+
+    Args:
+        out: The folder.
+        slide: The open slide.
+        mapped: Its answers.
+        notes: Sentences to show with both pictures.
+        known: The regions of the slide's annotation file.
+        measurements: Give the GeoJSON a tile for each patch too.
+    """
+    write_csv(_areas(mapped), out / "areas.csv")
+    write_csv(_patches(mapped), out / "patches.csv")
+    features = list(map_objects(mapped, slide.origin, tiles=measurements))
+    collection = {"type": "FeatureCollection", "features": features}
+    write_text(out / "regions.geojson", json.dumps(collection))
+    name = slide.path.name
+    write_text(out / "map.html", viewer_page(name, notes, slide, mapped, known))
+    with aside(out / "map.png") as partial, style.context("default"):
+        outlines = [region.outline for region in known]
+        map_figure("\n".join([name, *notes]), slide, mapped, outlines).savefig(partial)
+
+
+def _areas(mapped: PatchMap) -> pd.DataFrame:
+    names, outlines = list(mapped.classes), list(mapped.outlines)
+    masks = [mapped.labels == number for number in range(len(names))]
+    if mapped.unfamiliar.any():
+        names, masks = [*names, UNFAMILIAR], [*masks, mapped.unfamiliar]
+        outlines.append(mapped.outline(mapped.unfamiliar))
+    area = shapely.area(outlines) * (mapped.mpp / 1000) ** 2
+    columns = {
+        "class": names,
         "patches": [mask.sum() for mask in masks],
         "area_mm2": area,
         "share": area / area.sum(),
         "review_share": [(mapped.review & mask).sum() / max(1, mask.sum()) for mask in masks],
     }
-    write_csv(pd.DataFrame(areas), out / "areas.csv")
-    features = list(_annotations(mapped, outlines, classes, slide.origin))
-    write_text(
-        out / "regions.geojson", json.dumps({"type": "FeatureCollection", "features": features})
+    return pd.DataFrame(columns)
+
+
+def _patches(mapped: PatchMap) -> pd.DataFrame:
+    tissue = mapped.tissue
+    y, x = np.rint(np.multiply(np.nonzero(tissue), mapped.side)).astype(int)
+    columns = zip(
+        map(probability_column, mapped.classes), mapped.probabilities[tissue].T, strict=True
     )
-    extent = (slide.size[0] / mapped.side, slide.size[1] / mapped.side)
-    picture = slide.thumbnail(PICTURE_SIDE)
-    figure = map_figure(title, picture, extent, mapped.probabilities, mapped.review, classes)
-    with aside(out / "map.png") as partial:
-        figure.savefig(partial, dpi=120)
-
-
-def _annotations(
-    mapped: Mapped, outlines: list, classes: Sequence[str], origin: tuple[int, int]
-) -> Iterator[dict[str, Any]]:
-    """Yields each connected area. QuPath counts from the corner of the scanned area."""
-    colours = class_colours(classes)
-    for number, outline in enumerate(outlines):
-        colour = [round(255 * channel) for channel in to_rgb(colours[number])]
-        for part in shapely.get_parts(outline):
-            if part.area:
-                rows, cols = _cells_in(part, mapped)
-                measurements = {
-                    "Mean probability": float(mapped.probabilities[rows, cols, number].mean()),
-                    "Share for review": float(mapped.review[rows, cols].mean()),
-                }
-                moved = affinity.translate(part, -origin[0], -origin[1])
-                yield {
-                    "type": "Feature",
-                    "geometry": shapely.geometry.mapping(shapely.orient_polygons(moved)),
-                    "properties": {
-                        "objectType": "annotation",
-                        "classification": {"name": classes[number], "color": colour},
-                        "measurements": measurements,
-                    },
-                }
-
-
-def _cells_in(part: shapely.Polygon, mapped: Mapped) -> tuple[np.ndarray, np.ndarray]:
-    left, top, right, bottom = np.divide(part.bounds, mapped.side)
-    rows, cols = np.mgrid[round(top) : np.ceil(bottom - 1e-9), round(left) : np.ceil(right - 1e-9)]
-    # Near its corner, as a cell at the slide's edge may not reach to its own centre.
-    inside = shapely.intersects_xy(part, (cols + 1e-9) * mapped.side, (rows + 1e-9) * mapped.side)
-    return rows[inside].astype(int), cols[inside].astype(int)
+    table = pd.DataFrame({"x": x, "y": y, **dict(columns), "review": mapped.review[tissue]})
+    table["unfamiliar"] = mapped.unfamiliar[tissue]
+    return table if mapped.attention is None else table.assign(attention=mapped.attention[tissue])

@@ -12,6 +12,7 @@ from tfbach.models.heads.adapters import OwnFeatures, Temperature
 from tfbach.models.heads.architectures import DENSE
 from tfbach.models.heads.catalogue import head_named
 from tfbach.models.heads.lstm_layers import PackedBidirectional, PackedLSTM
+from tfbach.models.heads.pooling import GatedAttention
 from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.models.sublayers import all_layers
 from tfbach.models.time_distributed import JoinScales, RaggedTimeDistributed
@@ -45,8 +46,11 @@ def build_head(width: int, num_classes: int, settings: Settings) -> keras.Model:
 def assemble(encoder: keras.Model, heads: Sequence[keras.Model]) -> keras.Model:
     """Returns the whole graph, which shares the layers of its parts. Several heads are averaged.
 
-    One head's layers stand directly in the graph, so that its summary is the paper's Table 1.
+    One head's layers stand directly in the graph, so that its summary is the paper's Table 1. A
+    model of feature files has None for its encoder, and takes ragged features.
     """
+    if encoder is None:
+        return _averaged(heads)
     each_patch = RaggedTimeDistributed(encoder, dtype="float32", name=ENCODER)
     scales = heads[0].input.shape[-1] // encoder.output.shape[-1]
     if scales == 1:
@@ -112,6 +116,11 @@ def is_whole_graph(model: keras.Model) -> bool:
     return any(isinstance(layer, RaggedTimeDistributed) for layer in model.layers)
 
 
+def attention_of(head: keras.Model) -> list[GatedAttention]:
+    """Returns a head's attention layers: one, one for each fold of an ensemble, or none."""
+    return [layer for layer in all_layers(head) if isinstance(layer, GatedAttention)]
+
+
 def without_dropout(head: keras.Model) -> keras.Model:
     """Returns a head that shares its other layers, and can run as in training for its gradient."""
 
@@ -123,9 +132,10 @@ def without_dropout(head: keras.Model) -> keras.Model:
 
 def set_precision(model: keras.Model, precision: str) -> None:
     """Sets the type of a whole graph's large matrix products. Weights and state stay float32."""
-    set_encoder_precision(encoder_of(model), precision)
+    if is_whole_graph(model):
+        set_encoder_precision(encoder_of(model), precision)
     for layer in all_layers(model):
-        if isinstance(layer, PackedLSTM | PackedBidirectional):
+        if isinstance(layer, PackedLSTM | PackedBidirectional | GatedAttention):
             layer.precision = precision
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
@@ -10,9 +10,22 @@ import tensorflow as tf
 # Where several apply, the last one is given.
 REASONS = ("", "uncertain", "unfamiliar", "unvalidated")
 
-MOST_REFERENCES = 512
-# An input is unfamiliar when it lies this much further out than nearly all training samples do.
-USUAL_SHARE, MARGIN = 0.95, 1.1
+
+class Rule(NamedTuple):
+    """An input is unfamiliar if it lies `margin` times as far out as the usual training input.
+
+    Attributes:
+        references: The most training inputs to measure distances from.
+        usual_share: The quantile of the training inputs' distances that counts as usual.
+    """
+
+    references: int
+    usual_share: float
+    margin: float = 1.1
+
+
+SAMPLE_RULE = Rule(512, 0.95)
+PATCH_RULE = Rule(4096, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +48,35 @@ class Reviewer:
     limit: float
 
     @classmethod
-    def fit(cls, means: np.ndarray, units: Sequence[str], least: float) -> Self:
+    def fit(
+        cls,
+        means: np.ndarray,
+        units: Sequence[str],
+        least: float,
+        rule: Rule = SAMPLE_RULE,
+        rare: np.ndarray | bool = False,
+    ) -> Self:
         """Learns how far a training sample lies from the nearest sample of any other patient.
 
         Args:
             means: Each training sample's mean features.
             units: Its patient, or what stands in for one.
             least: The conformal threshold.
+            rule: `PATCH_RULE`, if the inputs are single patches.
+            rare: Marks inputs that lie far apart and must still be familiar, such as lesions.
         """
         centre, spread = means.mean(axis=0), means.std(axis=0)
         spread += spread.mean() / 10 + 1e-6  # Keeps a constant feature from dominating distances.
-        return cls(least, centre, spread, means[:0], 0.0).extended(means, units, least)
+        return cls(least, centre, spread, means[:0], 0.0).extended(means, units, least, rule, rare)
 
-    def extended(self, means: np.ndarray, units: Sequence[str], least: float) -> Self:
+    def extended(
+        self,
+        means: np.ndarray,
+        units: Sequence[str],
+        least: float,
+        rule: Rule = SAMPLE_RULE,
+        rare: np.ndarray | bool = False,
+    ) -> Self:
         """Returns a reviewer with a new threshold, to which these samples are familiar too."""
         if not len(means):
             return replace(self, least=least)
@@ -57,13 +86,14 @@ class Reviewer:
             (means - self.centre) / self.spread,
             np.unique(units, return_inverse=True)[1],
         )
-        kept = np.unique(np.linspace(0, len(points) - 1, MOST_REFERENCES).astype(int))
+        kept = np.unique(np.linspace(0, len(points) - 1, rule.references).astype(int))
         references = np.concatenate([self.references, points[kept]])
         owners = np.concatenate([np.full(len(self.references), -1), names[kept]])
         distances = _squared_distances(points, references).numpy()
         nearest = np.where(names[:, None] == owners, np.inf, distances).min(axis=1)
-        usual = nearest[np.isfinite(nearest)]
-        limit = MARGIN**2 * np.quantile(usual, USUAL_SHARE) if len(usual) else 0
+        groups = (nearest[np.isfinite(nearest) & among] for among in (True, rare))
+        usual = [np.quantile(each, rule.usual_share) for each in groups if len(each)]
+        limit = rule.margin**2 * max(usual, default=0)
         return replace(
             self, least=least, references=references, limit=max(self.limit, float(limit))
         )

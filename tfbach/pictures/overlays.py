@@ -1,90 +1,61 @@
-"""Pictures that lay a value for each patch over the tissue."""
-
-from collections.abc import Sequence
+"""The picture of an explanation: each patch's contribution, over the tissue."""
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
-from tfbach.evaluation.plots import class_colours, short_names, short_title
+from tfbach.evaluation.plots import short_names, short_title
+from tfbach.pictures.fonts import legible
 
-Extent = tuple[float, float]
+# A tint leaves the tissue readable, and a patch's frame shows its colour at full strength.
+_TINT = 0.35
+_MOST_FRAMES = 200
+_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
 def explanation_figure(
-    title: str, prediction: str, picture: np.ndarray, extent: Extent, contributions: np.ndarray
+    title: str,
+    name: str,
+    picture: np.ndarray,
+    extent: tuple[float, float],
+    contributions: np.ndarray,
 ) -> Figure:
-    """Draws a sample beside each patch's contribution to its prediction.
+    """Draws a sample beside each patch's contribution to a class, both cropped to the patches.
 
     Args:
         title: The sample and its answer.
-        prediction: The class that is explained.
+        name: The class that is explained.
         picture: RGB pixels.
         extent: The picture's height and width, in patches.
-        contributions: `(rows, cols)`, in log-odds.
+        contributions: `(rows, cols)`, in log-odds. NaN where there is no patch.
     """
-    figure, plain, marked = _two_panels(title, picture, extent)
-    rows, cols = contributions.shape
-    most = float(np.abs(contributions).max()) or 1.0
-    cells = {"extent": (0, cols, rows, 0), "interpolation": "nearest"}
-    scale = ScalarMappable(Normalize(-most, most), "RdBu_r")
-    heat = scale.to_rgba(contributions)
-    heat[..., 3] = 0.75 * np.sqrt(np.abs(contributions) / most)
-    marked.imshow(heat, **cells)
-    bar = figure.colorbar(scale, ax=[plain, marked], location="bottom", shrink=0.5, aspect=40)
-    name = short_names([prediction])[0]
-    bar.set_label(
-        f"Log-odds that a patch adds against (blue) or for (red) {name}", parse_math=False
-    )
-    return figure
-
-
-def map_figure(
-    title: str,
-    picture: np.ndarray,
-    extent: Extent,
-    probabilities: np.ndarray,
-    review: np.ndarray,
-    classes: Sequence[str],
-) -> Figure:
-    """Draws a slide beside its classes. The surer a patch's class, the stronger its colour.
-
-    Args:
-        title: The slide, and any warning.
-        picture: RGB pixels.
-        extent: The picture's height and width, in patches.
-        probabilities: `(rows, cols, classes)`, all 0 off the tissue.
-        review: `(rows, cols)`.
-        classes: Their names.
-    """
-    figure, _, marked = _two_panels(title, picture, extent)
-    rows, cols, _ = probabilities.shape
-    colours = to_rgba_array(class_colours(classes))
-    heat = colours[probabilities.argmax(axis=-1)]
-    heat[..., 3] = 0.85 * probabilities.max(axis=-1).clip(0, 1)
-    marked.imshow(heat, extent=(0, cols, rows, 0), interpolation="nearest")
-    if review.any():
-        x, y = np.arange(-1, cols + 1) + 0.5, np.arange(-1, rows + 1) + 0.5
-        marked.contourf(x, y, np.pad(review, 1), [0.5, 1.5], colors="none", hatches=["//"])
-    handles = [*(Patch(color=colour) for colour in colours), Patch(fill=False, hatch="//")]
-    names = [*short_names(classes), "For review"]
-    legend = figure.legend(handles, names, loc="outside lower center", ncols=6, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    marked.set(xlim=(0, extent[1]), ylim=(extent[0], 0))
-    return figure
-
-
-def _two_panels(title: str, picture: np.ndarray, extent: Extent) -> tuple:
-    height = 1.6 + min(7.0, max(1.0, 6.8 * extent[0] / extent[1]))
+    cells = np.argwhere(~np.isnan(contributions))
+    (top, left), (bottom, right) = cells.min(axis=0), np.minimum(cells.max(axis=0) + 1, extent)
+    height = 1.6 + min(7.0, max(1.0, 6.8 * (bottom - top) / (right - left)))
     figure = Figure(figsize=(14, height), layout="constrained")
-    figure.suptitle("\n".join(map(short_title, title.split("\n"))), parse_math=False)
+    figure.suptitle("\n".join(map(short_title, title.split("\n"))))
     plain, marked = figure.subplots(1, 2)
-    box = (0, extent[1], extent[0], 0)
-    plain.imshow(picture, extent=box)
-    marked.imshow(picture.mean(axis=-1), "gray", vmin=0, vmax=255, extent=box)
+
+    values = np.nan_to_num(contributions)
+    most = float(np.abs(values).max()) or 1.0
+    scale, strength = ScalarMappable(Normalize(-most, most), "RdBu_r"), np.abs(values) / most
+    heat = scale.to_rgba(values)
+    heat[..., 3] = _TINT * np.sqrt(strength)
     for axes in (plain, marked):
-        axes.set(xticks=[], yticks=[])
-    return figure, plain, marked
+        axes.imshow(picture, extent=(0, extent[1], extent[0], 0))
+    marked.imshow(heat, extent=(0, values.shape[1], len(values), 0), interpolation="nearest")
+    strong = cells[np.argsort(strength[*cells.T])[-_MOST_FRAMES:]]
+    strong = strong[strength[*strong.T] > 0.15]
+    frames = strong[:, None, ::-1] + 0.03 + 0.94 * _CORNERS
+    colours = scale.to_rgba(values[*strong.T])
+    width = float(np.clip(24 / max(bottom - top, right - left), 1, 3))
+    marked.add_collection(PolyCollection(list(frames), fc="none", ec=colours, lw=width))
+    for axes in (plain, marked):
+        axes.set(xticks=[], yticks=[], xlim=(left, right), ylim=(bottom, top))
+    bar = figure.colorbar(scale, ax=[plain, marked], location="bottom", shrink=0.5, aspect=40)
+    bar.set_label(
+        f"Log-odds that a patch adds against (blue) or for (red) {short_names([name])[0]}"
+    )
+    return legible(figure)

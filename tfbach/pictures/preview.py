@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from shapely.geometry.base import BaseGeometry
@@ -15,23 +16,25 @@ from shapely.geometry.base import BaseGeometry
 from tfbach.cohort.kinds.region import RegionSample
 from tfbach.cohort.sample import Sample
 from tfbach.evaluation.inline import ShownFigure
+from tfbach.evaluation.patch_map import outline_of
 from tfbach.evaluation.plots import short_title
-from tfbach.imaging.grids import Tiling
+from tfbach.imaging.grids import PatchGrid, Tiling
 from tfbach.imaging.regions import Layout
 from tfbach.imaging.shapes import Size
 from tfbach.imaging.slides import Slide, open_slide
+from tfbach.pictures.fonts import legible
 
 _SIDE = 800
 _OUTLINE, _GRID, _SCAN = "#00e676", "#241f2e", "#ffd600"
 
 
 def preview_figure(sample: Sample, tiling: Tiling, order: np.ndarray) -> Figure:
-    """Draws a sample's grid and scan path and, for a region, its place on the slide.
+    """Draws a sample's grid and scan path or a slide's tissue, and a region's place on its slide.
 
     Args:
         sample: A sample of any kind.
         tiling: How the sample is cut.
-        order: The scan, as the grid's cells in reading order.
+        order: The scan, as the sample's patches in reading order.
     """
     outlined = isinstance(sample, RegionSample)
     figure = ShownFigure(figsize=(14, 5.5) if outlined else (8, 6.5), layout="constrained")
@@ -42,10 +45,22 @@ def preview_figure(sample: Sample, tiling: Tiling, order: np.ndarray) -> Figure:
     crop.imshow(sample.picture(_SIDE, tiling), extent=(0, width, height, 0))
     if isinstance(sample, RegionSample):
         _draw_region(sample, sample.layout(tiling), context[0], context[1], crop)
-    _draw_scan(crop, sample.grid(tiling).shape, order)
+    if (grid := sample.grid(tiling)).occupied is None:
+        _draw_scan(crop, grid.shape, order)
+    else:
+        _draw_tissue(crop, grid)
     for axes in figure.axes:
         axes.set(xticks=[], yticks=[])
-    return figure
+    return legible(figure)
+
+
+def _draw_tissue(axes: Axes, grid: PatchGrid) -> None:
+    """Outlines the patches that are read, and greys out the rest."""
+    glass = np.isnan(grid.spread(np.ones(len(grid))))
+    veil = glass[..., None] * to_rgba(_GRID, 0.15)
+    axes.imshow(veil, extent=(0, grid.cols, grid.rows, 0), interpolation="nearest")
+    _draw_rings(axes, outline_of(~glass), _OUTLINE)
+    axes.set_title(f"{len(grid):,} patches of tissue, in a grid of {grid.rows} × {grid.cols}")
 
 
 @functools.lru_cache(maxsize=1)

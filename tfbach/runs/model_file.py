@@ -3,7 +3,7 @@
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -66,15 +66,18 @@ def _unpacked_if_large(path: Path) -> Iterator[Path]:
         yield path
 
 
-def save_parts(reviewer: Reviewer, quantized: Sequence[Path], folder: Path) -> dict[str, str]:
+def save_parts(
+    reviewers: Mapping[str, Reviewer], quantized: Sequence[Path], folder: Path
+) -> dict[str, str]:
     """Saves what a model needs beside its graph. Returns the hash of each file, by name."""
-    with aside(folder / REVIEWER) as partial:
-        np.savez(partial, **asdict(reviewer))
+    for name, reviewer in reviewers.items():
+        with aside(folder / name) as partial:
+            np.savez(partial, **asdict(reviewer))
     copies = {f"{_QUANTIZED}{number}.zip": path for number, path in enumerate(quantized, start=1)}
     for name, path in copies.items():
         with aside(folder / name) as partial:
             shutil.copyfile(path, partial)
-    return {name: sha256(folder / name) for name in (REVIEWER, *copies)}
+    return {name: sha256(folder / name) for name in (*reviewers, *copies)}
 
 
 def load_run_model(run: Run, precision: str) -> keras.Model:
@@ -92,12 +95,12 @@ def load_run_model(run: Run, precision: str) -> keras.Model:
     return model
 
 
-def load_reviewer(run: Run) -> Reviewer:
-    """Loads a run's reviewer."""
-    record, path, stored = run.record, run.folder / REVIEWER, None
+def load_reviewer(run: Run, name: str = REVIEWER) -> Reviewer:
+    """Loads a run's reviewer of samples or, given `PATCH_REVIEWER`, that of patches."""
+    record, path, stored = run.record, run.folder / name, None
     try:
-        if REVIEWER in record.parts:
-            with np.load(_checked(path, record.parts[REVIEWER]), allow_pickle=False) as file:
+        if name in record.parts:
+            with np.load(_checked(path, record.parts[name]), allow_pickle=False) as file:
                 stored = dict(file)
         values = current_reviewer(stored, record.format, record.width * len(run.settings.factors))
         arrays = {n: np.float32(a) if np.ndim(a) else float(a) for n, a in values.items()}

@@ -18,6 +18,7 @@ from tfbach.tables import read_csv
 RECORD = "run.json"
 MODEL = "model.keras"
 REVIEWER = "review.npz"
+PATCH_REVIEWER = "patch_review.npz"
 CONFIG = "config.toml"
 CALIBRATION = "calibration.csv"
 TRIALS = "trials.csv"

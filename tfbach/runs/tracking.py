@@ -120,7 +120,11 @@ class Tracker:
         for row in [] if history is None else history.to_dict("records"):
             fold, epoch = row.pop("fold", 1), row.pop("epoch")
             prefix = "" if fold == 1 else f"fold_{fold}/"
-            points += [Metric(f"{prefix}{name}", row[name], now, epoch) for name in row]
+            points += [
+                Metric(f"{prefix}{name}", row[name], now, epoch)
+                for name in row
+                if pd.notna(row[name])
+            ]
         client.log_batch(run_id, points, [Param(name, str(values[name])) for name in values])
 
     @contextmanager

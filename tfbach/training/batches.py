@@ -35,12 +35,12 @@ class Feed(NamedTuple):
     Attributes:
         training: Gives an endless stream of batches that starts at an epoch, counted from 0.
         steps: Batches in an epoch.
-        validation: One pass over the validation data.
+        validation: One pass over the validation data, if there is any.
     """
 
     training: Callable[[int], tf.data.Dataset]
     steps: int
-    validation: tf.data.Dataset
+    validation: tf.data.Dataset | None
 
     def fit(
         self, model: keras.Model, initial_epoch: int = 0, **kwargs: Any
@@ -68,6 +68,18 @@ def epoch_spans(lengths: Sequence[int], settings: Settings, epoch: int) -> list[
     return [(n, range(starts[n], min(starts[n] + settings.window, lengths[n]))) for n in order]
 
 
+def bag_steps(lengths: Sequence[int], settings: Settings, epoch: int) -> list[tuple[int, Any]]:
+    """Returns an epoch's bags in order, each with the steps of its sequence that are used.
+
+    A window could miss a slide's one lesion, so a bag that is too long gives steps from all over.
+    """
+    rng = np.random.default_rng([settings.seed, epoch, 5])
+    return [
+        (n, span if len(span) == lengths[n] else np.sort(rng.permutation(lengths[n])[: len(span)]))
+        for n, span in epoch_spans(lengths, settings, epoch)
+    ]
+
+
 def feature_feed(train: Examples, validation: Examples, settings: Settings) -> Feed:
     """Returns shuffled, windowed training batches, and whole upright sequences for validation.
 
@@ -78,13 +90,13 @@ def feature_feed(train: Examples, validation: Examples, settings: Settings) -> F
     treatments = train.grids[0].treatments
     validation = validation._replace(grids=[grid.under() for grid in validation.grids])
 
-    def batch(examples: Examples, positions: Sequence[int], spans: Sequence[range] | None) -> tuple:
+    def batch(examples: Examples, positions: Sequence[int], spans: Sequence[Any] | None) -> tuple:
         grids = [examples.grids[position] for position in positions]
         return ragged_batch(grids, scan, spans), np.take(examples.labels, positions)
 
     def training(first_epoch: int) -> Iterator[tuple]:
         for epoch in count(first_epoch):
-            chosen = epoch_spans(lengths, settings, epoch)
+            chosen = (bag_steps if settings.on_bags else epoch_spans)(lengths, settings, epoch)
             picks = np.random.default_rng([settings.seed, epoch, 2]).integers(
                 len(treatments), size=len(lengths)
             )
@@ -99,5 +111,7 @@ def feature_feed(train: Examples, validation: Examples, settings: Settings) -> F
     return Feed(
         lambda first_epoch: pipeline(lambda: training(first_epoch), spec),
         ceil(len(lengths) / size),
-        pipeline(lambda: (batch(validation, group, None) for group in groups), spec, len(groups)),
+        pipeline(lambda: (batch(validation, group, None) for group in groups), spec, len(groups))
+        if groups
+        else None,
     )

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,17 +68,24 @@ def _cross_entropy(counts: np.ndarray, smoothing: float) -> Callable:
     return keras.losses.sparse_categorical_crossentropy if plain else loss
 
 
-def stopping_point(losses: Sequence[float], patience: int) -> tuple[int, int | None]:
-    """Returns the best epoch, and any epoch at which patience runs out. Both count from 1."""
-    if not patience:
-        return len(losses), None
-    best = 1
-    for epoch, loss in enumerate(losses, start=1):
-        if loss < losses[best - 1]:
+def stopping_point(
+    losses: Sequence[float], patience: int, every: int = 1, keep: str = "best"
+) -> tuple[int, int | None]:
+    """Returns the epoch to keep, and any epoch at which patience runs out. Both count from 1.
+
+    Args:
+        losses: The validation loss after each epoch.
+        patience: The checks with no better loss after which training stops, or 0 for never.
+        every: The epochs from one check to the next.
+        keep: "last" or "best". Until the first check, the last epoch is kept.
+    """
+    best = min(every, len(losses))
+    for epoch in range(every, len(losses) + 1, every) if patience else ():
+        if losses[epoch - 1] < losses[best - 1]:
             best = epoch
-        if epoch - best >= patience:
-            return best, epoch
-    return best, None
+        if epoch - best >= patience * every:
+            return best if keep == "best" else epoch, epoch
+    return best if patience and keep == "best" else len(losses), None
 
 
 def fit_epochs(
@@ -96,13 +104,15 @@ def fit_epochs(
     Args:
         model: The model, which is left with the last epoch's weights.
         feed: Its data.
-        settings: `epochs` is used.
-        patiences: The rules. Each keeps its best epoch, except 0, which keeps the last.
+        settings: `epochs`, `validate_every` and `keep` are used.
+        patiences: The rules. 0 never stops, and keeps the last epoch.
         description: The name of the progress bar.
         checkpoint: A file that holds the state every few minutes, and that a restart goes on from.
     """
     with progress.task(description, settings.epochs * feed.steps) as advance:
-        state = _Progress(patiences, advance, checkpoint)
+        every = math.ceil(settings.validate_every / feed.steps)
+        rule = partial(stopping_point, every=every, keep=settings.keep)
+        state = _Progress(patiences, rule, advance, checkpoint)
         state.set_model(model)
         state.restore()
         done = len(state.rows)
@@ -113,20 +123,25 @@ def fit_epochs(
 
 
 class _Progress(keras.callbacks.Callback):
-    """Keeps the curves and each rule's best weights, and stops when all the rules have."""
+    """Keeps the curves and the weights that each rule keeps, and stops when all the rules have."""
 
     def __init__(
-        self, patiences: Sequence[int], advance: progress.Advance, checkpoint: Path | None
+        self,
+        patiences: Sequence[int],
+        rule: Callable,
+        advance: progress.Advance,
+        checkpoint: Path | None,
     ) -> None:
         super().__init__()
         self.patiences, self.advance, self.checkpoint = patiences, advance, checkpoint
+        self.rule = rule
         self.rows: list[list[float]] = []  # The curves, then the seconds, of each epoch.
         self.kept: dict[int, Weights] = {}
         self.diverged = False
         self.started = self.saved = time.monotonic()
 
     def point(self, patience: int) -> tuple[int, int | None]:
-        return stopping_point([row[CURVES.index("val_loss")] for row in self.rows], patience)
+        return self.rule([row[CURVES.index("val_loss")] for row in self.rows], patience)
 
     def all_stopped(self) -> bool:
         return all(self.point(patience)[1] for patience in self.patiences)
@@ -140,8 +155,8 @@ class _Progress(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        curves = [float(logs[name]) for name in CURVES]
-        if not all(map(math.isfinite, curves)):
+        curves = [float(logs.get(name, math.nan)) for name in CURVES]
+        if not all(math.isfinite(logs[name]) for name in CURVES if name in logs):
             self.diverged = self.model.stop_training = True
             return
         self.rows.append([*curves, time.monotonic() - self.started])
@@ -174,8 +189,8 @@ class _Progress(keras.callbacks.Callback):
         arrays: dict[str, Any] = {f"state {n}": each for n, each in enumerate(self.variables())}
         for epoch, weights in self.kept.items():
             arrays |= {f"{epoch} {n}": weight for n, weight in enumerate(weights)}
-        with aside(path) as partial:
-            np.savez(partial, rows=self.rows, kept=list(self.kept), **arrays)
+        with aside(path) as file:
+            np.savez(file, rows=self.rows, kept=list(self.kept), **arrays)
         self.saved = time.monotonic()
 
     def restore(self) -> None:

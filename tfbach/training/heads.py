@@ -13,6 +13,7 @@ from tfbach.training.batches import Examples, feature_feed
 from tfbach.training.epochs import compile_model, fit_epochs
 from tfbach.training.fit import Fits
 from tfbach.training.linear import fit_linear
+from tfbach.training.witnesses import warm_up
 
 
 def is_solved(settings: Settings) -> bool:
@@ -33,6 +34,7 @@ def fit_head(
     head = new_head(train, settings)
     if is_solved(settings):
         return dict.fromkeys(patiences, fit_linear(head, train, validation, settings))
+    warm_up(head, train, settings)
     feed = feature_feed(train, validation, settings)
     results = fit_epochs(head, feed, settings, patiences, **how)
     del head

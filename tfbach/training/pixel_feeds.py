@@ -96,7 +96,9 @@ def _feed(
     return Feed(
         lambda first_epoch: pipeline(lambda: training(first_epoch), spec),
         steps(fold.train),
-        pipeline(lambda: batches(fold.validation, 0, False), spec, steps(fold.validation)),
+        pipeline(lambda: batches(fold.validation, 0, False), spec, steps(fold.validation))
+        if fold.validation
+        else None,
     )
 
 

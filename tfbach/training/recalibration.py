@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from tfbach.models.review import Reviewer
 from tfbach.runs.calibration_files import calibration_note, review_basis, write_calibration_answers
 from tfbach.runs.model_file import load_reviewer, quantized_files, save_model, save_parts
 from tfbach.runs.results import scored_table, write_results
-from tfbach.runs.run import CONFIG, RECORD, TRIALS, TRIALS_TABLE, Run
+from tfbach.runs.run import CONFIG, PATCH_REVIEWER, RECORD, REVIEWER, TRIALS, TRIALS_TABLE, Run
 
 _FOLDS = 20
 _OF_TRAINING = ("kept_epochs", "validation_accuracy", "training_seconds")
@@ -67,14 +68,20 @@ def recalibrate(
     for head in heads_of(predictor.model):
         apply_temperature(head, calibration.temperature)
     record, patients = run.record, {sample.patient for sample in samples if sample.patient}
-    reviewer = reviewer.extended(means, names, calibration.least)
+    reviewers = {REVIEWER: reviewer.extended(means, names, calibration.least)}
+    if PATCH_REVIEWER in record.parts:
+        reviewers[PATCH_REVIEWER] = replace(
+            load_reviewer(run, PATCH_REVIEWER), least=calibration.least
+        )
     with progress.task("Writing the model", 0):
         changes = {
             "format": FORMAT_VERSION,
             "model_sha256": save_model(predictor.model, out),
-            "parts": save_parts(reviewer, quantized_files(run), out),
+            "parts": save_parts(reviewers, quantized_files(run), out),
             "calibration": review_basis(calibration),
-            "seen_contents": sorted({*record.seen_contents, *(s.content for s in samples)}),
+            "seen_contents": sorted(
+                {*record.seen_contents, *(m.content for s in samples for m in s.members)}
+            ),
             "seen_patients": sorted({*record.seen_patients, *patients}),
         }
     record.model_copy(update=changes).write(out / RECORD)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
+from math import isnan
 from platform import python_version
 from statistics import fmean, median_high
 
@@ -22,14 +23,14 @@ from tfbach.runs.calibration_files import calibration_note, review_basis, write_
 from tfbach.runs.model_file import save_model, save_parts
 from tfbach.runs.record import RunRecord
 from tfbach.runs.results import write_results
-from tfbach.runs.run import CONFIG, RECORD
+from tfbach.runs.run import CONFIG, PATCH_REVIEWER, RECORD, REVIEWER
 from tfbach.runs.used_settings import used_settings
 from tfbach.tables import write_csv
 from tfbach.training.encoded_cohort import EncodedCohort, encode_cohort
 from tfbach.training.folds import is_refitted
 from tfbach.training.linear import MOST_ITERATIONS
 from tfbach.training.plan import Plan
-from tfbach.training.scoring import FoldResult, fit_reviewer
+from tfbach.training.scoring import FoldResult, fit_patch_reviewer, fit_reviewer
 
 _PACKAGES = ("tfbach", "tensorflow", "keras", "numpy")
 _CALIBRATE = "run `tfbach calibrate RUN DATA --out RUN2` on other labelled patients."
@@ -44,20 +45,22 @@ def write_model(results: Sequence[FoldResult], calibration: Calibration) -> None
         apply_temperature(head, calibration.temperature)
     seen = {s.id: s for f in folds for s in f.train + f.validation + f.calibration}.values()
     rows, cols = zip(*(sample.grid(cell_tiling(settings)).shape for sample in seen), strict=True)
-    reviewer = fit_reviewer(encoded, folds, calibration.least)
+    reviewers = {REVIEWER: fit_reviewer(encoded, folds, calibration.least)}
+    if settings.whole_slides:
+        reviewers[PATCH_REVIEWER] = fit_patch_reviewer(encoded, folds, heads[0], calibration.least)
     with progress.task("Writing the model", 0):
         RunRecord(
             command=plan.command,
             classes=plan.classes,
-            width=encoding.encoder.output.shape[-1],
+            width=encoding.width // len(settings.factors),
             grid=(median_high(rows), median_high(cols)),
             data=plan.cohort.fingerprint(),
             samples=Counter(sample.label or "" for sample in plan.used_samples()),
             model_sha256=save_model(assemble(encoding.encoder, heads), plan.out),
-            parts=save_parts(reviewer, encoding.quantized, plan.out),
+            parts=save_parts(reviewers, encoding.quantized, plan.out),
             calibration=review_basis(calibration, random=settings.split == "random"),
             versions={"python": python_version()} | {name: version(name) for name in _PACKAGES},
-            seen_contents=sorted({sample.content for sample in seen}),
+            seen_contents=sorted({member.content for sample in seen for member in sample.members}),
             seen_patients=sorted({sample.patient for sample in seen if sample.patient}),
         ).write(plan.out / RECORD)
     write_text(plan.out / CONFIG, config_text(used_settings(plan.command, settings)))
@@ -100,6 +103,7 @@ def write_tables(
             f"are not the solution. Train again with a --penalty above {settings.penalty:g}."
         )
     accuracies = [fit.history["val_accuracy"][fit.epoch - 1] for fit in fits if fit.epoch]
+    accuracies = [each for each in accuracies if not isnan(each)]
     facts = {
         "split": plan.split.description(refitted=is_refitted(settings)),
         "split_kind": plan.split.kind,

@@ -15,12 +15,15 @@ from tfbach.evaluation.predictions import probability_column
 from tfbach.evaluation.size_baseline import patch_count_predictions
 from tfbach.imaging.grids import Tiling
 from tfbach.inference.classifier import head_scorer, reviewed
+from tfbach.inference.patch_answers import patch_scorer
 from tfbach.models.preprocessing.scan import Scan
-from tfbach.models.review import Reviewer
+from tfbach.models.review import PATCH_RULE, Reviewer
 from tfbach.runs.results import scored_table
 from tfbach.training.encoded_cohort import EncodedCohort, FoldModel
 from tfbach.training.fit import Fit
 from tfbach.training.linear import fit_linear
+
+_SLIDES_OF_PATCHES = 128
 
 
 class FoldResult(NamedTuple):
@@ -84,6 +87,28 @@ def fit_reviewer(encoded: EncodedCohort, folds: Sequence[Fold], least: float) ->
     """Returns the reviewer of a model that was trained and validated on these folds."""
     seen = list({s.id: s for fold in folds for s in fold.train + fold.validation}.values())
     return Reviewer.fit(encoded.means(seen), [encoded.plan.split.units[s.id] for s in seen], least)
+
+
+def fit_patch_reviewer(
+    encoded: EncodedCohort, folds: Sequence[Fold], head: keras.Model, least: float
+) -> Reviewer:
+    """Returns the reviewer of single patches, for the maps of a model of whole slides.
+
+    Half of its references are the patches that the head attends to most. A rare lesion would
+    otherwise be unfamiliar, and so get no diagnosis.
+    """
+    rng, answer = np.random.default_rng(encoded.plan.settings.seed), patch_scorer(head)
+    seen = list({s.id: s for fold in folds for s in fold.train + fold.validation}.values())
+    slides = [seen[n] for n in rng.permutation(len(seen))[:_SLIDES_OF_PATCHES]]
+    each, patches, units, rare = PATCH_RULE.references // 2 // len(slides), [], [], []
+    for slide in slides:
+        features = encoded.grids[slide.id].under().read()
+        telling = np.argsort(-answer(features).salience)[:each]
+        chosen = np.union1d(telling, rng.permutation(len(features))[:each])
+        patches.append(features[chosen])
+        units += [encoded.plan.split.units[slide.id]] * len(chosen)
+        rare.append(np.isin(chosen, telling[: 1 + len(features) // 200]))
+    return Reviewer.fit(np.concatenate(patches), units, least, PATCH_RULE, np.concatenate(rare))
 
 
 def _answering(encoded: EncodedCohort, head: keras.Model) -> Callable[[Sequence[Sample]], HeldOut]:

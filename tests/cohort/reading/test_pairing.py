@@ -100,7 +100,7 @@ def test_an_annotation_file_that_is_not_read_is_named(tmp_path, name):
     write_images(tmp_path, "photo.png")
     outline(tmp_path / name)
     for data in (tmp_path, write_manifest(tmp_path, "path", "s.tif")):
-        cohort = read_cohort(data, DEFAULT)
+        cohort = read_cohort(data, DEFAULT.replace(whole_slides=False))
         assert not said(cohort.problems, f"Not read: {name}").blocking
         assert ("s.tif" in labels(cohort)) == (name != "s.qpdata")
 
@@ -115,7 +115,7 @@ def test_predicting_a_folder_fails_for_each_slide_with_no_outlines(tmp_path):
     write_images(tmp_path, "photo.png")
     for name in ("a.svs", "b.svs"):
         write_slide(tmp_path / name)
-    cohort = read_inputs([tmp_path], DEFAULT)
+    cohort = read_inputs([tmp_path], DEFAULT.replace(whole_slides=False))
     assert list(labels(cohort)) == ["photo.png"]
     assert [(p.path, "tfbach map" in p.message) for p in cohort.failures()] == [
         ("a.svs", True),

@@ -87,7 +87,7 @@ def test_every_problem_is_reported_at_once(tmp_path):
         ("empty.png",),
         ("text.png",),
         ("absent.png", "no such file"),
-        ("bare.svs", "no annotations"),
+        ("bare.svs", "no tissue"),
         ("is not a file",),
     ]:
         assert said(cohort.problems, *words).blocking
@@ -249,7 +249,9 @@ def test_inputs_of_every_kind_are_all_kept(tmp_path, monkeypatch):
     write_slide(tmp_path / "bare.svs")
     write_manifest(tmp_path / "flat", "path,split", "b.png,fold 3", "b.png")
     inputs = ["./a.png", "./a.png", "flat", "nested", "slides", "slides/s.svs", "flat/manifest.csv"]
-    settings = Settings(max_patches=1, normal="windows", label_map={"A": "", "": ""})
+    settings = Settings(
+        max_patches=1, normal="windows", label_map={"A": "", "": ""}, whole_slides=False
+    )
     cohort = read_inputs([*inputs, "absent.png", "bare.svs"], settings)
     assert [sample.id for sample in cohort.samples] == [
         *("./a.png", "./a.png", "flat/b.png", "nested/A/c.png"),

@@ -1,20 +1,18 @@
-"""Samples that are part of a slide: an outlined region, or some patches of its tissue."""
+"""Samples that are part of a slide: a crop, such as an outlined region."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
-from math import ceil
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from tfbach.cohort.sample import Sample, Tiler
 from tfbach.errors import TfbachError
-from tfbach.files import digest_of
-from tfbach.imaging.grids import PatchGrid, Tiling, covering
+from tfbach.imaging.grids import Tiling
 from tfbach.imaging.patches import crop_picture, read_patches
 from tfbach.imaging.regions import Layout, Region, region_grid, region_layout
-from tfbach.imaging.shapes import PATCH, Size, grid_shape
+from tfbach.imaging.shapes import PATCH, Size
 from tfbach.imaging.slides import Slide, open_slide
 
 PIXELS_A_READ = 32 * PATCH**2
@@ -25,11 +23,6 @@ class SlideCrop(Sample):
     """What the kinds on a slide share: a footprint that is an upright crop, read in pieces."""
 
     on_slide: ClassVar[bool] = True
-
-    @classmethod
-    def on(cls, sibling: Sample, **own: Any) -> Self:
-        """Returns a sample with the file, patient and other facts of `sibling`, and then `own`."""
-        return cls(**{each.name: getattr(sibling, each.name) for each in fields(Sample)} | own)
 
     @abstractmethod
     def layout(self, tiling: Tiling) -> Layout:
@@ -96,33 +89,3 @@ class RegionSample(SlideCrop):
         # Not through `layout`, so that `inspect` can list a region that is too large to read.
         rows, cols = region_grid(self.region, self.zoom(tiling.scale), tiling.patch)
         return tiling.view_size((rows * tiling.patch, cols * tiling.patch))
-
-
-@dataclass(frozen=True, kw_only=True)
-class TissueSample(SlideCrop):
-    """Some patches of a slide, such as those with tissue. Its footprint is the whole slide.
-
-    Attributes:
-        cells: The chosen cells of the slide's grid, counted row by row and sorted.
-        factor: The downsample of that grid. A coarser view has the patches that lie over these.
-    """
-
-    kind: ClassVar[str] = "slide"
-
-    cells: tuple[int, ...] = field(repr=False)
-    factor: int = 1
-
-    @property
-    def content(self) -> str:
-        return f"{self.digest}-{digest_of([self.cells, self.factor])}"
-
-    def layout(self, tiling: Tiling) -> Layout:
-        zoom, side = self.zoom(tiling.scale), tiling.patch * self.factor
-        rows, cols = (ceil(length / (side / zoom)) * self.factor for length in self.size)
-        return Layout((rows, cols), tiling.patch, np.eye(2) / zoom, np.zeros(2))
-
-    def grid(self, tiling: Tiling) -> PatchGrid:
-        own = grid_shape(self.layout(tiling).size, tiling.patch * self.factor)
-        shape = super().grid(tiling).shape
-        over = covering(np.array(self.cells, int), own, shape, self.factor, tiling.downsample)
-        return PatchGrid(*shape, tiling.downsample, np.unique(over))

@@ -11,7 +11,7 @@ from tfbach.errors import Problem
 
 @dataclass(frozen=True)
 class Entry:
-    """An image or a slide, with at most one annotation file, and what the listing says about it.
+    """A file, with at most one annotation file, and what the listing says about it.
 
     Attributes:
         label: The class of the whole file. It replaces the labels of the file's regions.
@@ -20,6 +20,7 @@ class Entry:
         patient_is_guess: Whether `patient` is only an id that the file's name shares with others.
         published_mpp: The pixel size that a public cohort's authors give. `mpp` is a manifest's.
         whole_slide: Whether the file is a slide that has no annotation file.
+        as_tissue: Whether the file is a slide whose tissue is one sample.
     """
 
     id: str
@@ -35,6 +36,7 @@ class Entry:
     patient_is_guess: bool = False
     published_mpp: float | None = None
     whole_slide: bool = False
+    as_tissue: bool = False
 
 
 @dataclass

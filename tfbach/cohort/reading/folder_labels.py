@@ -28,9 +28,10 @@ def with_folder_labels(
         level: The level of the class folders, if the user has stated it.
         findings: Gets the fault, or else where the classes came from.
     """
-    images = [e for e in entries if not (e.whole_slide or e.label or _is_annotated_slide(e))]
+    unlabelled = [entry for entry in entries if not entry.label]
+    images = [e for e in unlabelled if e.as_tissue or not (e.whole_slide or _is_annotated_slide(e))]
     # Stray slides among class folders of images must not change how those are read.
-    slides = [entry for entry in entries if entry.whole_slide and not entry.label]
+    slides = [entry for entry in unlabelled if entry.whole_slide and not entry.as_tissue]
     labels = _labels(slides, source, level, Findings()) | _labels(images, source, level, findings)
     parts = _tree(entries, level).parts
     labelled = [_placed(e, labels.get(e.id), parts.get(_folder(e)) or e.part) for e in entries]
@@ -40,7 +41,7 @@ def with_folder_labels(
 
 
 def _placed(entry: Entry, label: str | None, part: Part | None) -> Entry:
-    if entry.annotations:
+    if entry.annotations and not entry.as_tissue:
         return replace(entry, fallback_label=label, part=part)
     return replace(entry, label=entry.label or label, part=part)
 

@@ -1,7 +1,8 @@
-"""Lists the images, slides and annotation files under a folder."""
+"""Lists the images, slides, feature files and annotation files under a folder."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tfbach.cohort.names import natural
@@ -14,6 +15,7 @@ from tfbach.cohort.reading.entries import Entry, Findings
 from tfbach.cohort.reading.layouts.masks import find_masks
 from tfbach.cohort.reading.pairing import is_slide_file, with_annotations
 from tfbach.cohort.reading.public_cohorts.catalogue import spare_files
+from tfbach.imaging.feature_files import is_feature_file
 from tfbach.imaging.images import IMAGE_SUFFIXES
 from tfbach.imaging.slides import SLIDE_SUFFIXES, distinct_slides
 from tfbach.phrases import some
@@ -23,18 +25,29 @@ _UNREAD_PICTURES = frozenset({".gif", ".webp", ".heic", ".jxl", ".nd2"})
 
 
 def list_folder(
-    folder: Path, finder: AnnotationFinder, findings: Findings, *, predicting: bool = False
+    folder: Path,
+    finder: AnnotationFinder,
+    findings: Findings,
+    *,
+    predicting: bool = False,
+    features: bool = False,
 ) -> list[Entry]:
     """Returns an entry, with no label yet, for each image and slide under a folder.
+
+    If there are feature files, and no picture but their previews, it returns those instead.
 
     Args:
         folder: Where to look, to any depth.
         finder: Finds the annotation files.
         findings: Gets what is wrong or passed over.
         predicting: Keep the images that training has no use for, such as those beside slides.
+        features: Return any feature files, whatever else there is.
     """
     root = folder.absolute()
     files = _whole_slides_only(dict(_walk(root, "", findings, ())), findings)
+    if found := _feature_files(files, wanted=features):
+        findings.passed_over.update(["other files"] * (len(files) - len(found)))
+        return found
     pictures, annotations = _by_kind(files, findings)
     spare = spare_files(root, pictures, predicting=predicting)
     spare |= dict.fromkeys(find_masks(pictures.keys() - spare), "label masks")
@@ -45,6 +58,26 @@ def list_folder(
         findings.passed_over["other files"] += unread
     entries.sort(key=lambda entry: entry.annotations is None)
     return entries if predicting else _without_previews(entries, folder, findings)
+
+
+def without_previews_of(files: Iterable[Path], entries: Iterable[Entry]) -> list[Path]:
+    """Returns the entries' files but those named after one of `files`, as `a1_mask.png` is."""
+    stems = {file.stem for file in files}
+
+    def is_preview(name: str) -> bool:
+        return any(name[: found.start()] in stems for found in re.finditer(r"[\W_]", name))
+
+    return [entry.path for entry in entries if not (stems and is_preview(entry.path.name))]
+
+
+def _feature_files(files: dict[str, Path], *, wanted: bool) -> list[Entry]:
+    found = [Entry(name, path) for name, path in files.items() if is_feature_file(path)]
+    if not found or wanted:
+        return found
+    known = IMAGE_SUFFIXES | SLIDE_SUFFIXES
+    pictures = [Entry(name, path) for name, path in files.items() if path.suffix.lower() in known]
+    own = without_previews_of([entry.path for entry in found], pictures)
+    return [] if own or any(is_slide_file(entry.path) for entry in pictures) else found
 
 
 def _walk(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,10 @@ from tfbach.cohort.reading.folders import list_folder
 from tfbach.cohort.reading.pairing import with_annotations
 from tfbach.cohort.reading.patients import report_unmatched, with_pattern_patients, with_shared_ids
 from tfbach.cohort.reading.public_cohorts.catalogue import with_published_facts
+from tfbach.cohort.reading.tables.clinical import with_clinical_table
 from tfbach.cohort.reading.tables.manifests import MANIFEST_SUFFIXES, list_manifest
 from tfbach.cohort.reading.tables.values import with_slides_as_patients
+from tfbach.cohort.reading.whole_slides import with_whole_slides
 from tfbach.errors import Problem, TfbachError, wrong_call
 
 if TYPE_CHECKING:
@@ -51,19 +54,20 @@ def list_files(
         raise wrong_call(f"{source}: no such file or folder. Check the path.")
     known = len(findings.problems)
     if source.is_dir():
-        entries = list_folder(source, finder, findings, predicting=predicting)
-        lacking = "image, and no slide"
+        features = bool(settings.feature_width)
+        entries = list_folder(source, finder, findings, predicting=predicting, features=features)
+        lacking = "image, slide or feature file"
     elif is_manifest(source):
         entries = list_manifest(source, settings, findings, predicting=predicting)
         entries = with_annotations(entries, finder, findings)
         lacking = "row below its header"
     else:
-        return with_annotations(
-            [Entry(name, source.absolute())], finder, findings, name_orphans=False
-        )
+        entries = [Entry(name, source.absolute())]
+        entries = with_annotations(entries, finder, findings, name_orphans=False)
+        return with_whole_slides(entries, None, settings, findings)
     if not entries:
         refuse_empty(source, lacking, findings.problems[known:])
-    return entries
+    return with_whole_slides(entries, source if source.is_dir() else None, settings, findings)
 
 
 def refuse_empty(source: Path, lacking: str, problems: Sequence[Problem]) -> None:
@@ -87,12 +91,16 @@ def with_facts(
     entries = with_pattern_patients(entries, settings.patient_pattern, findings)
     stated = settings.patient_pattern or any(entry.patient for entry in entries)
     folder = source if source and source.is_dir() else None
-    entries = with_published_facts(entries, findings, in_folder=folder is not None)
+    by_slide = settings.whole_slides is None and settings.normal == "none"
+    entries = with_published_facts(entries, findings, in_folder=bool(folder), by_slide=by_slide)
     report_unmatched(entries, settings.patient_pattern, source or Path(), findings)
-    if folder:
+    if folder and not settings.clinical:
         entries = with_folder_labels(entries, folder, settings.class_level, findings)
     if not stated:
         entries = with_shared_ids(entries, findings)
     if any(entry.slide and not entry.patient for entry in entries):
         findings.origin("patients", "the manifest's slides")
-    return with_slides_as_patients(entries)
+    entries = with_slides_as_patients(entries)
+    if settings.clinical:
+        entries = with_clinical_table(entries, settings, findings)
+    return [replace(e, annotations=None) if e.as_tissue else e for e in entries]

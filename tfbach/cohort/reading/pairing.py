@@ -14,6 +14,7 @@ from tfbach.cohort.reading.annotation_files import (
 from tfbach.cohort.reading.entries import Entry, Findings
 from tfbach.errors import TfbachError
 from tfbach.imaging.annotations.reader import read_annotations
+from tfbach.imaging.feature_files import has_feature_suffix
 from tfbach.imaging.images import IMAGE_SUFFIXES
 from tfbach.imaging.slides import SLIDE_SUFFIXES, is_slide
 from tfbach.phrases import some
@@ -31,7 +32,7 @@ def is_only_slide_format(path: Path) -> bool:
 
 def is_slide_file(path: Path) -> bool:
     """Tells by suffix or content whether a file is a slide, as opposed to a plain image."""
-    if path.suffix.lower() in IMAGE_SUFFIXES - SLIDE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES - SLIDE_SUFFIXES or has_feature_suffix(path):
         return False
     return is_only_slide_format(path) or (path.is_file() and is_slide(path))
 
@@ -56,7 +57,8 @@ def with_annotations(
         name_orphans: Whether to report files near a slide that are named after no slide.
     """
     taken = {entry.annotations for entry in entries if entry.annotations}
-    near = finder.find({entry.path for entry in entries}, listed or ())
+    pictures = {entry.path for entry in entries if not has_feature_suffix(entry.path)}
+    near = finder.find(pictures, listed or ())
     given = {entry.path for entry in entries if entry.annotations}
     claims = {path: files for path, files in near.items() if path not in given}
     slide = cache(is_slide_file)

@@ -1,6 +1,6 @@
 """Fills in the pixel sizes that files do not state, and reports those that stay unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -24,7 +24,7 @@ def with_pixel_sizes(
     for sample in samples:
         if not sample.mpp and (mpp := given or published.get(sample.path)):
             sample = replace(sample, mpp=mpp)
-        if sample.mpp or not (sample.on_slide and slide(sample.path)):
+        if sample.mpp or not _needs_pixel_size(sample, slide):
             kept.append(sample)
         else:
             findings.fault(
@@ -33,6 +33,12 @@ def with_pixel_sizes(
                 "at 40×), or in the manifest's mpp column.",
             )
     return kept
+
+
+def _needs_pixel_size(sample: Sample, is_slide: Callable[[Path], bool]) -> bool:
+    if sample.is_bag:
+        return not sample.feature_source
+    return sample.on_slide and is_slide(sample.path)
 
 
 def report_missing_pixel_sizes(samples: Sequence[Sample], source: Path, findings: Findings) -> None:

@@ -14,6 +14,7 @@ from tfbach import progress
 from tfbach.cohort.file_identity import file_digest, file_stamp
 from tfbach.errors import TfbachError
 from tfbach.files import cache_folder
+from tfbach.imaging.feature_files import feature_shape, has_feature_suffix
 from tfbach.imaging.images import probe_image
 from tfbach.imaging.slides import open_slide, slide_files
 
@@ -31,7 +32,7 @@ class File(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """A file's digest, and what its header says.
+    """A file's digest, and what its header says. A feature file's size is that of its array.
 
     Attributes:
         stamp: The file's stamp, or None if it was written too recently for a change to show.
@@ -110,6 +111,8 @@ def _probe(file: File, state: _State) -> Probe | TfbachError:
         if file.slide:
             with open_slide(file.path) as slide:
                 size, mpp = slide.size, slide.mpp
+        elif has_feature_suffix(file.path):
+            size, mpp = feature_shape(file.path), None
         else:
             info = probe_image(file.path)
             size, mpp = info.size, info.mpp

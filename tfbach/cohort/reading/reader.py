@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tfbach.cohort.cohort import Cohort, fitting_tiling
+from tfbach.cohort.kinds.slide import SlideSample
 from tfbach.cohort.labels import class_names, label_key
 from tfbach.cohort.names import one_spelling
 from tfbach.cohort.reading.annotation_files import AnnotationFinder
+from tfbach.cohort.reading.bags import by_patient, report_mixed_features, with_tissue
 from tfbach.cohort.reading.blank_tiles import without_blank_copies
 from tfbach.cohort.reading.duplicates import merge_rows, report_copies
 from tfbach.cohort.reading.entries import Entry, Findings
@@ -24,8 +26,9 @@ from tfbach.cohort.reading.public_cohorts.catalogue import (
     stored_samples,
 )
 from tfbach.cohort.reading.samples import NO_ANNOTATIONS, open_entries
+from tfbach.cohort.reading.tables.clinical import with_tables
 from tfbach.cohort.sample import Sample
-from tfbach.errors import TfbachError
+from tfbach.errors import Problem, TfbachError
 from tfbach.imaging.grids import Tiling
 from tfbach.phrases import some
 
@@ -36,7 +39,7 @@ Listed = TypeVar("Listed", Entry, Sample)
 
 
 def read_cohort(data: str | Path, settings: Settings, *, deep: bool = False) -> Cohort:
-    """Reads a folder of class folders, a folder of annotated slides or a manifest.
+    """Reads a folder of class folders, a folder of slides or a manifest.
 
     What is wrong with a single file or row becomes one of the cohort's problems.
 
@@ -50,6 +53,7 @@ def read_cohort(data: str | Path, settings: Settings, *, deep: bool = False) -> 
     """
     source = Path(data)
     check_one_cohort(source)
+    source, settings = with_tables(source, settings)
     findings = Findings()
     samples = stored_samples(source, findings)
     entries = [] if samples else _entries(source, settings, findings)
@@ -69,11 +73,14 @@ def read_cohort(data: str | Path, settings: Settings, *, deep: bool = False) -> 
         from tfbach.cohort.reading.deep_check import decodable
 
         samples = decodable(samples, tiling, findings)
+    report_mixed_features(samples, source, findings)
+    if settings.per_patient:
+        samples = by_patient(samples, findings)
     return replace(_cohort(source, samples, findings), tiling=tiling)
 
 
 def read_inputs(inputs: Sequence[str | Path], settings: Settings) -> Cohort:
-    """Reads what is to be predicted: images, annotated slides, folders and manifests.
+    """Reads what is to be predicted: images, slides, feature files, folders and manifests.
 
     Nothing is left out for its label, its length or being a duplicate, so ids can repeat. A file's
     id is its path as given. Among several inputs, the ids from a folder or a manifest start with
@@ -110,7 +117,39 @@ def read_inputs(inputs: Sequence[str | Path], settings: Settings) -> Cohort:
     findings.origins.clear()
     names = class_names((sample.label or "" for sample in samples), settings.label_map)
     samples = [replace(sample, label=names[sample.label or ""] or None) for sample in samples]
+    if settings.per_patient:  # Labels decide nothing here, so those that differ stop nothing.
+        samples = by_patient([replace(s, label=None, part=None) for s in samples], findings)
     return _cohort(Path(inputs[0] if len(inputs) == 1 else "."), samples, findings)
+
+
+def read_slides(
+    inputs: Sequence[str | Path], settings: Settings
+) -> tuple[list[SlideSample], list[Problem], bool]:
+    """Reads what is to be mapped. A file that is named by itself is a slide, even a plain image.
+
+    Returns:
+        The slides, the problems of those that cannot be used, and whether one file was named.
+    """
+    findings, finder, entries = Findings(), AnnotationFinder(), []
+    settings = settings.replace(whole_slides=True)
+    is_list = [os.path.isdir(each) or is_manifest(Path(each)) for each in inputs]  # noqa: PTH112
+    for given, lists in zip(inputs, is_list, strict=True):
+        path, name = Path(given), os.fspath(given)
+        if not lists:
+            entries.append(Entry(name, path.absolute()))
+            continue
+        try:
+            listed = list_files(path, name, settings, finder, findings, predicting=True)
+        except TfbachError as error:
+            findings.fault(given, str(error))
+        else:
+            listed = with_facts(listed, path, settings, Findings())
+            entries += _under(path if path.is_dir() else path.parent, listed)
+    whole = {e.path: replace(e, as_tissue=True, annotations=None) for e in entries}
+    slides = [
+        s for s in _opened([*whole.values()], settings, findings) if isinstance(s, SlideSample)
+    ]
+    return slides, [each for each in findings.problems if each.blocking], is_list == [False]
 
 
 def _under(folder: Path | None, items: list[Listed]) -> list[Listed]:
@@ -126,19 +165,19 @@ def _entries(source: Path, settings: Settings, findings: Findings) -> list[Entry
 
 def _without_whole_slides(entries: list[Entry], source: Path, findings: Findings) -> list[Entry]:
     """Passes over a folder's slides that have no annotations, since they give no samples."""
-    if slides := [entry.id for entry in entries if entry.whole_slide]:
+    if slides := [entry.id for entry in entries if entry.whole_slide and not entry.as_tissue]:
         findings.passed_over["slides without annotations"] += len(slides)
         others = f"The same holds for {some(slides[1:])}." if slides[1:] else ""
         findings.note(slides[0], f"{NO_ANNOTATIONS} {others}".strip())
     if len(slides) == len(entries):
         lacking = "image, and no slide with an annotation file of its name"
         refuse_empty(source, lacking, findings.problems)
-    return [entry for entry in entries if not entry.whole_slide]
+    return [entry for entry in entries if entry.as_tissue or not entry.whole_slide]
 
 
 def _opened(entries: list[Entry], settings: Settings, findings: Findings) -> list[Sample]:
     samples = completed(open_entries(entries, findings), findings)
-    return with_pixel_sizes(samples, entries, settings.mpp, findings)
+    return with_tissue(with_pixel_sizes(samples, entries, settings.mpp, findings), findings)
 
 
 def _classified(samples: list[Sample], settings: Settings, findings: Findings) -> list[Sample]:
@@ -159,7 +198,7 @@ def _short_enough(
 ) -> list[Sample]:
     if most is None:
         return samples
-    kept = [s for s in samples if not s.on_slide or len(s.grid(tiling)) <= most]
+    kept = [s for s in samples if s.is_bag or not s.on_slide or len(s.grid(tiling)) <= most]
     if len(kept) < len(samples):
         findings.passed_over[f"regions of over {most:,} patches"] += len(samples) - len(kept)
     return kept

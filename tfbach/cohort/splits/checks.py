@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tfbach.cohort.names import folded, gathered
 from tfbach.cohort.sample import PARTS, Sample
-from tfbach.cohort.splits.groups import Group, copies, in_order, related
+from tfbach.cohort.splits.groups import Group, by_file, copies, in_order, related
 from tfbach.errors import Problem
 from tfbach.phrases import counted, some
 
@@ -30,7 +30,20 @@ def training_problems(cohort: Cohort, settings: Settings) -> list[Problem]:
     return [
         *split_problems(cohort.samples, settings, source),
         *_site_predicts_label(cohort.samples, source),
+        *_bags_among_regions(cohort.samples, source),
     ]
+
+
+def _bags_among_regions(samples: Sequence[Sample], source: str) -> Iterator[Problem]:
+    bags = [sample.id for sample in samples if sample.is_bag]
+    regions = [sample.id for sample in samples if sample.on_slide and not sample.is_bag]
+    if bags and regions:
+        yield Problem(
+            source,
+            f"has whole slides ({some(bags, 3)}) and outlined regions ({some(regions, 3)}), so a "
+            "model could learn the kind of sample and not the disease. Give --whole-slides to use "
+            "every slide whole, or remove the slides that have no outlines.",
+        )
 
 
 def split_problems(
@@ -89,13 +102,14 @@ def _noun(samples: Sequence[Sample]) -> str:
 def _unlabelled(samples: Sequence[Sample]) -> Iterator[Problem]:
     unlabelled = in_order(sample for sample in samples if not sample.label)
     drop = 'or leave unlabelled samples out with "" = "" under [label_map] in the config.'
-    if images := [sample.id for sample in unlabelled if not sample.on_slide]:
+    files = [sample for sample in unlabelled if sample.is_bag or not sample.on_slide]
+    for kind, held in gathered(files, lambda sample: sample.kind).items():
         yield Problem(
-            images[0],
-            f"no label for {counted(len(images), 'image')} ({some(images)}). Put each in its "
-            f"class's folder or fill the manifest's label column, {drop}",
+            held[0].id,
+            f"no label for {counted(len(held), kind)} ({some(s.id for s in held)}). Put each in "
+            f"its class's folder, fill the manifest's label column, give --clinical, {drop}",
         )
-    regions = (sample for sample in unlabelled if sample.on_slide)
+    regions = (sample for sample in unlabelled if sample.on_slide and not sample.is_bag)
     for slide, held in gathered(regions, lambda sample: sample.file_id).items():
         yield Problem(
             slide,
@@ -145,7 +159,7 @@ def _on_two_sides(samples: Sequence[Sample]) -> Iterator[Problem]:
         if not all(sample.patient_is_guess for sample in held)
     ] + [
         ("the same slide" if held[0].on_slide else "the same image content", held)
-        for held in gathered(placed, lambda sample: sample.digest).values()
+        for held in by_file(placed)
     ]
     for what, held in shared:
         sides = gathered(held, lambda sample: sample.part)

@@ -179,12 +179,15 @@ def inner_folds(samples: Sequence[Sample], settings: Settings) -> list[tuple[Gro
     return [(rest, held) for rest, held in pairs if held and len(classes_of(rest)) > 1]
 
 
-def cross_validation(samples: Sequence[Sample], settings: Settings) -> Split:
+def cross_validation(
+    samples: Sequence[Sample], settings: Settings, *, validation: bool = True
+) -> Split:
     """Returns folds that test each sample once a repeat. Rows marked `test` are left out.
 
     Args:
         samples: Labelled samples, in any order.
         settings: `folds`, `repeats`, `group`, `split` and `seed` are used.
+        validation: Cut validation data from each fold's training side.
     """
     refuse(checks.split_problems(samples, settings), _CANNOT)
     used = checks.training_side(samples, settings)
@@ -199,15 +202,19 @@ def cross_validation(samples: Sequence[Sample], settings: Settings) -> Split:
         rng = np.random.default_rng([settings.seed, repeat])
         sides = _site_sides(grouping) if by_site else _fold_sides(grouping, settings.folds, rng)
         for rest, test in sides:
-            train, validation = _cut_validation(replace(grouping, groups=rest), rng)
-            folds.append(Fold(len(folds) + 1, repeat, train, validation, test))
+            train, held = _joined([*rest, grouping.train_only]), _joined([])
+            if validation:
+                train, held = _cut_validation(replace(grouping, groups=rest), rng)
+            folds.append(Fold(len(folds) + 1, repeat, train, held, test))
 
     count = len(folds) // settings.repeats
     how = f"Each of {count} sites is held out in turn" if by_site else f"{count} stratified folds"
     again = f", repeated {settings.repeats} times" if settings.repeats > 1 else ""
     sentences = [
-        f"{how}{again}, over {counted(len(used) - len(grouping.train_only), 'sample')}. Validation "
-        "data is cut from each fold's training side.",
+        f"{how}{again}, over {counted(len(used) - len(grouping.train_only), 'sample')}.",
+        "Validation data is cut from each fold's training side."
+        if validation
+        else "Each fold trains on all the other samples, with no validation data.",
         grouping.description,
         *_caveats(folds, used, len(samples) - len(used)),
     ]
@@ -314,7 +321,7 @@ def _caveats(folds: Sequence[Fold], used: Sequence[Sample], left_out: int) -> It
     if any(len(fold.train + fold.validation + fold.test) < len(used) for fold in folds):
         yield "A patient or image that a held-out site shares is left out of that fold's training."
     for part, name in (("train", "training"), ("validation", "validation")):
-        missing = [classes - classes_of(getattr(fold, part)) for fold in folds]
+        missing = [classes - classes_of(getattr(fold, part)) for fold in folds if fold.parts[part]]
         if short := sum(map(bool, missing)):
             labels = some(sorted(chain(*missing)))
             yield f"In {counted(short, 'fold')} the {name} part lacks {labels}."

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from operator import itemgetter
 from typing import Literal
 
 from tfbach.cohort.names import folded, gathered, natural
@@ -127,6 +128,12 @@ def copies(samples: Iterable[Sample]) -> list[Group]:
     return [tuple(same) for same in gathered(in_order(samples), lambda s: s.content).values()]
 
 
+def by_file(samples: Iterable[Sample]) -> list[list[Sample]]:
+    """Groups samples that come from files with the same content."""
+    pairs = ((member.digest, sample) for sample in samples for member in sample.members)
+    return [[sample for _, sample in same] for same in gathered(pairs, itemgetter(0)).values()]
+
+
 def related(samples: Iterable[Sample], runs: Iterable[Sequence[Sample]] = ()) -> list[Group]:
     """Groups samples that a chain of shared patients, files or runs connects."""
     from scipy.cluster.hierarchy import DisjointSet
@@ -136,7 +143,7 @@ def related(samples: Iterable[Sample], runs: Iterable[Sequence[Sample]] = ()) ->
     identified = (sample for sample in ordered if sample.patient)
     for first, *others in (
         *gathered(identified, lambda sample: folded(sample.patient or "")).values(),
-        *gathered(ordered, lambda sample: sample.digest).values(),
+        *by_file(ordered),
         *runs,
     ):
         for other in others:

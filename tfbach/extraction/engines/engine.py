@@ -9,6 +9,8 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from tfbach.errors import TfbachError
+from tfbach.imaging.feature_files import FeatureSource
 from tfbach.models.time_distributed import CHUNK
 
 Encode = Callable[[np.ndarray], np.ndarray]
@@ -44,6 +46,7 @@ class Engine:
         key: Equal only for engines that give the same features. None if that cannot be told.
         batch: The patches that it takes best at once.
         lanes: The threads that should call `encode` at once.
+        source: For a model of feature files, what must have made them. It encodes nothing.
     """
 
     start: Callable[[], Encode]
@@ -51,8 +54,24 @@ class Engine:
     key: str | None = None
     batch: int = CHUNK
     lanes: int = 1
+    source: FeatureSource | None = None
 
     @cached_property
     def encode(self) -> Encode:
         """Maps `(n, side, side, 3)` to `(n, width)`."""
         return self.start()
+
+
+NO_ENCODER = (
+    "The model was trained on feature files, and has no encoder for pixels. Extract the features "
+    "with the same tool and extractor, and give the .h5 file."
+)
+
+
+def file_engine(source: FeatureSource) -> Engine:
+    """Returns what stands for the encoder in a model of feature files."""
+
+    def start() -> Encode:
+        raise TfbachError(NO_ENCODER)
+
+    return Engine(start, source.width, str(source), source=source)

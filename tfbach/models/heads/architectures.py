@@ -54,7 +54,9 @@ def fourway(num_classes: int, settings: Settings) -> Layers:
 def attention(num_classes: int, settings: Settings) -> Layers:
     """Gated attention pooling."""
     units, seed = settings.attention_units, _seeds(settings)[0]
-    layer = GatedAttention(units, seed, dtype="float32", name="attention")
+    layer = GatedAttention(
+        units, seed, settings.on_bags, settings.precision, dtype="float32", name="attention"
+    )
     return classifier(layer, num_classes, settings)
 
 

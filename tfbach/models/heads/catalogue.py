@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 Fitting = Literal["epochs", "solver", "patches", "end to end"]
 
-_STEPS = ("learning_rate", "epochs", "patience", "batch_size", "window")
+_STEPS = ("learning_rate", "epochs", "patience", "validate_every", "keep", "batch_size", "window")
 _ON_FEATURES = ("stain_copies", "scheduler")
 _FITTING_SETTINGS: dict[Fitting, tuple[str, ...]] = {
-    "epochs": (*_STEPS, "optimizer", "l2", *_ON_FEATURES),
+    "epochs": (*_STEPS, "optimizer", "l2", "refit", *_ON_FEATURES),
     "solver": ("penalty", "refit", *_ON_FEATURES),
     "patches": (*_STEPS, "optimizer", "l2"),
-    "end to end": (*_STEPS, "augment", "encoder_share", "encoder_learning_rate"),
+    "end to end": (*_STEPS, "refit", "augment", "encoder_share", "encoder_learning_rate"),
 }
 _ORDER = ("scan", "shuffle_patches")
 _DENSE = ("initializer", "dropout")

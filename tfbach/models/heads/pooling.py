@@ -3,8 +3,10 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfbach.models.hardware import resolve_precision
 from tfbach.models.initializers import Glorot
 from tfbach.models.packing import as_ragged
 
@@ -33,14 +35,26 @@ class GatedAttention(keras.layers.Layer):
     Patches are first standardised and embedded in `units` values, since encoders' features differ
     widely in size.
 
+    Args:
+        by_feature: Standardise each feature by the training data, as `adapt` sets it. Otherwise
+            each patch is standardised by itself.
+        precision: The type of the products with every patch. The weights stay float32.
+
     Example:
         >>> GatedAttention(8)(tf.RaggedTensor.from_row_lengths(tf.ones([5, 3]), [2, 3])).shape
         TensorShape([2, 8])
     """
 
-    def __init__(self, units: int, seed: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        units: int,
+        seed: int = 0,
+        by_feature: bool = False,
+        precision: str = "float32",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.units = units
+        self.units, self.by_feature, self.precision = units, by_feature, precision
         self.standardise = keras.layers.LayerNormalization(center=False, scale=False)
         shapes = ((units, "relu"), (units, "tanh"), (units, "sigmoid"), (1, None))
         self.embed, self.content, self.gate, self.score = (
@@ -53,11 +67,35 @@ class GatedAttention(keras.layers.Layer):
             layer.build((None, input_shape[-1]))
         for layer in (self.content, self.gate, self.score):
             layer.build((None, self.units))
+        if self.by_feature:
+            self.centre = self.add_weight(input_shape[-1:], "zeros", trainable=False, name="centre")
+            self.spread = self.add_weight(input_shape[-1:], "ones", trainable=False, name="spread")
+
+    def adapt(self, centre: np.ndarray, spread: np.ndarray) -> None:
+        """Sets each feature's mean and deviation."""
+        self.centre.assign(centre)
+        self.spread.assign(spread)
+
+    def scored(self, patches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns each patch's embedding, and its attention before the softmax."""
+        if not self.by_feature:
+            embedded = self.embed(self.standardise(patches))
+            return embedded, self.score(self.content(embedded) * self.gate(embedded))[:, 0]
+        dtype = resolve_precision(self.precision)
+
+        def dense(x: tf.Tensor, layer: keras.Layer, kernel: Any = None) -> tf.Tensor:
+            product = x @ tf.cast(layer.kernel if kernel is None else kernel, dtype)
+            return layer.activation(tf.nn.bias_add(product, tf.cast(layer.bias, dtype)))
+
+        # The deviations divide the small kernel, and not the thousands of patches.
+        kernel = self.embed.kernel / self.spread[:, None]
+        embedded = dense(tf.cast(patches - self.centre, dtype), self.embed, kernel)
+        gated = dense(embedded, self.content) * dense(embedded, self.gate)
+        return tf.cast(embedded, tf.float32), self.score(tf.cast(gated, tf.float32))[:, 0]
 
     def call(self, sequences: tf.Tensor | tf.RaggedTensor) -> tf.Tensor:
         sequences = as_ragged(sequences)
-        embedded = self.embed(self.standardise(sequences.values))
-        scores = self.score(self.content(embedded) * self.gate(embedded))[:, 0]
+        embedded, scores = self.scored(sequences.values)
         if sequences.shape[0] == 1:  # LiteRT has no op for a ragged softmax.
             return tf.nn.softmax(scores[None]) @ embedded
         rows, count = sequences.value_rowids(), sequences.nrows()
@@ -70,7 +108,11 @@ class GatedAttention(keras.layers.Layer):
         return (input_shape[0], self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"units": self.units}
+        return super().get_config() | {
+            "units": self.units,
+            "by_feature": self.by_feature,
+            "precision": self.precision,
+        }
 
 
 @keras.saving.register_keras_serializable(package="tfbach")

@@ -13,6 +13,8 @@ from tfbach.models.hardware import grow_gpu_memory
 from tfbach.models.heads.catalogue import head_named
 from tfbach.models.preprocessing.orientation import TRANSPOSED, turn
 
+_MOST_REMEMBERED = 4096
+
 
 @keras.saving.register_keras_serializable(package="tfbach")
 class Scan(keras.layers.Layer):
@@ -22,7 +24,8 @@ class Scan(keras.layers.Layer):
         scan: 1 reads row by row. 2 is serpentine. 3 reads 2 × 2 blocks, down one column and up
             the next, along serpentine rows of blocks.
         shuffled: Reads in a random order that depends on the shape alone.
-        passes: With 2, reads the grid a second time, by columns.
+        passes: With 2, reads the grid a second time, by columns. 0 is one pass for a head to which
+            the order does not matter.
 
     Example:
         >>> Scan(2).order(2, 3).tolist()
@@ -35,12 +38,12 @@ class Scan(keras.layers.Layer):
             raise ValueError(f"Expected scan 1, 2 or 3, got {scan}.")
         self.scan = scan
         self.shuffled = shuffled
-        self.passes = passes
+        self.passes, self.ordered = passes or 1, passes > 0
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """Returns the scan that these settings name."""
-        return cls(settings.scan, settings.shuffle_patches, head_named(settings.head).passes or 1)
+        return cls(settings.scan, settings.shuffle_patches, head_named(settings.head).passes)
 
     def call(self, grid_shape: tf.Tensor, orientation: int = 0) -> tf.Tensor:
         rows, cols = grid_shape[0], grid_shape[1]
@@ -48,14 +51,29 @@ class Scan(keras.layers.Layer):
 
     def order(self, rows: int, cols: int, orientation: int = 0) -> np.ndarray:
         """Returns the layer's result for one grid, as an array."""
-        return _remembered_passes(self.scan, self.shuffled, self.passes, rows, cols, orientation)
+        find = _remembered_passes if rows * cols <= _MOST_REMEMBERED else _found_passes
+        return find(self.scan, self.shuffled, self.passes, rows, cols, orientation)
+
+    def line(self, grid: PatchGrid) -> np.ndarray:
+        """Returns the patches of a grid with empty cells, as the plain scan meets them."""
+        if not self.ordered:
+            return np.arange(len(grid))
+        steps = np.argsort(Scan(self.scan).order(*grid.shape))
+        return np.argsort(steps[grid.cells()], kind="stable")
 
     def sequence(self, grid: PatchGrid, orientation: int = 0) -> np.ndarray:
-        """Returns a sample's patches in reading order, with a row for each pass."""
-        return grid.patches_in(self.order(*grid.shape, orientation)).reshape(self.passes, -1)
+        """Returns a sample's patches in reading order, with a row for each pass.
+
+        A grid with empty cells is read as one row that holds its `line`, as an export is given it.
+        """
+        if grid.occupied is None:
+            return self.order(*grid.shape, orientation).reshape(self.passes, -1)
+        line = self.line(grid)
+        order = line[self.order(1, len(line), orientation)] if self.ordered else line
+        return order.reshape(self.passes, -1)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"scan": self.scan, "shuffled": self.shuffled, "passes": self.passes}
+        own = {"scan": self.scan, "shuffled": self.shuffled, "passes": self.passes * self.ordered}
         return super().get_config() | own
 
 
@@ -88,9 +106,11 @@ def _order(scan: int, shuffled: bool, rows: tf.Tensor, cols: tf.Tensor) -> tf.Te
     return tf.math.top_k(-place, rows * cols).indices
 
 
-@lru_cache(maxsize=4096)
-def _remembered_passes(*arguments: Any) -> np.ndarray:
+def _found_passes(*arguments: Any) -> np.ndarray:
     grow_gpu_memory()  # In a preview, these are the first tensors.
     order = _passes(*arguments).numpy()
     order.setflags(write=False)
     return order
+
+
+_remembered_passes = lru_cache(maxsize=4096)(_found_passes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import keras
@@ -21,6 +22,7 @@ from tfbach.training.pixel_feeds import check_readable, sample_feed
 from tfbach.training.plan import Plan
 from tfbach.training.provenance import record_model
 from tfbach.training.search.space import Range, Space
+from tfbach.training.witnesses import warm_up
 
 
 class HyperModel(keras_tuner.HyperModel):
@@ -102,13 +104,15 @@ class HyperModel(keras_tuner.HyperModel):
                 0, figures
             )
             return figures
-        if settings.patience:
-            stopping = keras.callbacks.EarlyStopping(patience=settings.patience)
-            kwargs["callbacks"] = [*kwargs.get("callbacks", ()), stopping]
         if settings.fine_tune:
             feed = sample_feed(replace(self.plan, settings=settings), self.plan.split.folds[0])
         else:
+            warm_up(model, self.examples(settings)[0], settings)
             feed = feature_feed(*self.examples(settings), settings)
+        if settings.patience:
+            epochs = settings.patience * ceil(settings.validate_every / feed.steps)
+            stopping = keras.callbacks.EarlyStopping(patience=epochs)
+            kwargs["callbacks"] = [*kwargs.get("callbacks", ()), stopping]
         return feed.fit(model, **{"epochs": settings.epochs} | kwargs)
 
 

@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from tfbach.config import Settings, read_toml
 from tfbach.errors import wrong_call
 from tfbach.models.heads.catalogue import head_named, unused_by
-from tfbach.setting_groups import settings_under
+from tfbach.setting_groups import OF_PIXELS, settings_under
 
 FINE_TUNING_GRID = {"encoder_learning_rate": [3e-5, 8e-5, 2e-4]}
+BAG_GRID = {"learning_rate": [2e-4, 5e-4, 1e-3], "l2": [1e-4, 1e-3, 1e-2]}
 # The settings that change the model, but not the split.
 SEARCHABLE = [
     name
@@ -47,9 +48,11 @@ def read_space(
     """
     head, fine_tune = settings.head, settings.fine_tune
     if space is None:
-        idle = {*fixed, *unused_by(head, fine_tune=fine_tune)}
+        fixed = {*fixed, *unused_by(head, fine_tune=fine_tune)}
         own = FINE_TUNING_GRID if fine_tune else head_named(head).space
-        return {name: list(values) for name, values in own.items() if name not in idle}
+        if settings.on_bags and head_named(head).fitting == "epochs":
+            own = BAG_GRID
+        return {name: list(values) for name, values in own.items() if name not in fixed}
     source = "The search space" if isinstance(space, Mapping) else str(space)
     stated = space if isinstance(space, Mapping) else read_toml(Path(space))
     if not stated:
@@ -57,6 +60,8 @@ def read_space(
     if both := [name for name in stated if name in fixed]:
         raise wrong_call(f"{source}: varies {both[0]}, which an option fixes. Drop one of them.")
     checked = {name: _checked(name, values, source) for name, values in stated.items()}
+    if settings.feature_width and (idle := OF_PIXELS & checked.keys()):
+        raise wrong_call(f"{source}: varies {min(idle)}, which feature files do not use. Drop it.")
     heads = listed_values(checked, "head", head)
     if unused := [name for name in checked if name in unused_by(*heads, fine_tune=fine_tune)]:
         raise wrong_call(

@@ -152,7 +152,8 @@ def test_camelyon16_has_labels_parts_and_outlines(tmp_path, release):
         ("test_002", "normal", "test", True),
         ("tumor_001", "tumor", "train", False),
     ]
-    cohort = read_cohort(tmp_path, DEFAULT)
+    assert facts(entries(tmp_path), "as_tissue") == [(True,)] * 4
+    cohort = read_cohort(tmp_path, DEFAULT.replace(whole_slides=False))
     assert facts(cohort.samples, "kind", "label") == [("region", "tumor")] * 2
     assert not said(cohort.problems, "normal_001.tif", "no annotations").blocking
     assert len(cohort.problems) == 1
@@ -172,7 +173,7 @@ def test_tcga_slides_are_labelled_by_their_folders_or_else_by_barcode(tmp_path, 
     labels = [name[:-1] for name in classes if name] or ["tumor", "normal"]
     assert facts(entries(tmp_path), "label", "patient") == [(c, "TCGA-A2-A0CM") for c in labels]
     with pytest.raises(TfbachError, match="is a slide with no annotations"):
-        read_cohort(tmp_path, DEFAULT)
+        read_cohort(tmp_path, DEFAULT.replace(whole_slides=False))
 
 
 def test_kaggles_patchcamelyon_is_labelled_by_its_table(tmp_path):

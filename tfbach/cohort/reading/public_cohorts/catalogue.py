@@ -55,11 +55,12 @@ def spare_files(root: Path, pictures: Mapping[str, Path], *, predicting: bool) -
 
 
 def with_published_facts(
-    entries: Sequence[Entry], findings: Findings, *, in_folder: bool
+    entries: Sequence[Entry], findings: Findings, *, in_folder: bool, by_slide: bool = False
 ) -> list[Entry]:
     """Gives the files of published cohorts what they lack.
 
     A manifest's files get labels only if it has none at all, as BreakHis's `Folds.csv` has none.
+    With `by_slide`, a folder's slides that were published with one label each are whole samples.
     """
     by_name = not in_folder and not any(entry.label or entry.annotations for entry in entries)
     for layout in LAYOUTS:
@@ -75,6 +76,9 @@ def with_published_facts(
                 labels = {name: known.fallback_label for name, known in facts.items()}
                 entries = [replace(e, label=e.label or labels.get(e.id)) for e in entries]
             entries = [_with(e, facts[e.id], in_folder) if e.id in facts else e for e in entries]
+            if by_slide and in_folder:
+                slides = {name for name, known in facts.items() if known.is_slide}
+                entries = [replace(e, as_tissue=True) if e.id in slides else e for e in entries]
     return list(entries)
 
 

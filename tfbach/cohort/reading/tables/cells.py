@@ -1,10 +1,11 @@
 """What the text in a table's cell stands for: no value, or the name of an image or a slide."""
 
 from tfbach.cohort.names import folded
+from tfbach.imaging.feature_files import FEATURE_SUFFIXES
 from tfbach.imaging.images import IMAGE_SUFFIXES
 from tfbach.imaging.slides import SLIDE_SUFFIXES
 
-SAMPLE_SUFFIXES = tuple(IMAGE_SUFFIXES | SLIDE_SUFFIXES | {".h5"})
+SAMPLE_SUFFIXES = tuple(IMAGE_SUFFIXES | SLIDE_SUFFIXES | FEATURE_SUFFIXES)
 
 # As R, pandas, SQL, SAS, TCGA (`[Not Available]`) and the GDC (`'--`) write them, less punctuation.
 _MISSING = frozenset(

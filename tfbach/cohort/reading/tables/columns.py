@@ -79,7 +79,8 @@ class Columns:
         self.doubts: dict[str, str] = {}
         for role in ("site", "annotations", "mpp"):
             self._use(role, self._standard(role))
-        self._use("path", self._paths(search))
+        if "path" not in named:
+            self._use("path", self._paths(search))
         if "path" not in self.used:
             return
         self._use("split", self._standard("split") or self._splits())

@@ -9,7 +9,9 @@ from pathlib import Path
 from tfbach.cohort.labels import plain_number
 from tfbach.cohort.names import folded
 from tfbach.cohort.reading.entries import Entry, Findings
+from tfbach.cohort.reading.pairing import is_slide_file
 from tfbach.cohort.reading.tables.cells import is_file_name
+from tfbach.imaging.feature_files import has_feature_suffix, is_feature_file
 from tfbach.phrases import counted, some
 
 _MOST_SPELLINGS = 4
@@ -93,11 +95,11 @@ def with_files_found(
         whole = is_file_name(entry.id)
         if in_place and (whole or search.is_there(entry.id)):
             kept.append(entry)
-        elif len(found := search.find(entry.id)) == 1:
+        elif len(found := _samples_among(search.find(entry.id))) == 1:
             kept.append(replace(entry, path=found[0]))
         elif found:
             ambiguous[entry.id] = found
-        elif whole or os.path.lexists(entry.path):
+        elif (whole and not has_feature_suffix(entry.path)) or os.path.lexists(entry.path):
             kept.append(entry)  # Opening it reports what is wrong.
         else:
             lost.append(entry.id)
@@ -107,12 +109,20 @@ def with_files_found(
         findings.fault(
             manifest,
             f"has {counted(len(ambiguous), 'ambiguous name')} ({some(ambiguous)}): {name} could be "
-            f"{files}. Give each file's path, or move the files that are not samples away.",
+            f"{files}. Give each file's path, or the folder of the right files with --folder.",
         )
     if lost:
         findings.fault(
             manifest,
-            f"no image or slide under {search.folder} has the name of {counted(len(lost), 'row')} "
-            f"({some(lost)}). Put the manifest in a folder above the files, or give their paths.",
+            f"no image, slide or feature file under {search.folder} has the name of "
+            f"{counted(len(lost), 'row')} ({some(lost)}). Give the files' folder with --folder, or "
+            "their paths in the manifest.",
         )
     return kept
+
+
+def _samples_among(files: list[Path]) -> list[Path]:
+    """Leaves out what tools write under a slide's name: thumbnails, masks and coordinates."""
+    if len(files) < 2:
+        return files
+    return [file for file in files if is_feature_file(file) or is_slide_file(file)] or files

@@ -52,7 +52,9 @@ def list_manifest(
     rows = read_rows(path, findings)
     if not rows:
         raise TfbachError(f"{path}: is empty. A manifest needs the header path,label and rows.")
-    search = FileSearch(path.parent)
+    if settings.folder and not Path(settings.folder).is_dir():
+        raise wrong_call(f"{settings.folder}: no such folder. Check --folder.")
+    search = FileSearch(Path(settings.folder or path.parent))
     header = rows[0][1]
     if listed := _published_list(rows, search):
         return with_files_found(listed, search, path, findings)
@@ -62,17 +64,22 @@ def list_manifest(
     first = next(index for index, cell in enumerate(header) if cell)
     body = [row for row in rows[1:] if not _is_header_again(row[1], header, first)]
     wanted = {"patient": settings.patient_column, "label": settings.label_column}
+    if settings.clinical:  # The label is in that table.
+        wanted["label"] = None
     if predicting:  # The settings may be a run's, and name columns that new data lacks.
         names = set(map(plain_name, header))
         wanted = {role: name for role, name in wanted.items() if plain_name(name or "") in names}
-    columns = _columns(path, header, body, wanted, search)
+    columns = columns_of(path, header, body, wanted, search)
     cells = {role: column.cells for role, column in columns.used.items()}
     if predicting or settings.split == "random":
         cells.pop("split", None)
         columns.doubts.pop("split", None)
+    if settings.clinical:
+        columns.doubts.pop("label", None)
+        cells.pop("label", None)
     for doubt in columns.doubts.values():
         (findings.note if predicting else findings.fault)(path, doubt)
-    if said := _described(columns):
+    if not settings.clinical and (said := _described(columns)):
         findings.note(path, said)
 
     entries = []
@@ -125,13 +132,14 @@ def _is_header_again(cells: list[str], header: list[str], first: int) -> bool:
     return same and all(folded(a) == folded(b) for a, b in zip(cells, header, strict=False))
 
 
-def _columns(
+def columns_of(
     path: Path,
     header: list[str],
     body: list[Row],
     chosen: dict[str, str | None],
     search: FileSearch,
 ) -> Columns:
+    """Returns a table's columns and their roles. `chosen` has the headings that a user named."""
     found = []
     for index, heading in enumerate(header):
         cells = [row[index] if index < len(row) else "" for _, row in body]
@@ -156,9 +164,8 @@ def _columns(
         raise TfbachError(f"{path}: {error}") from error
     # If the first row itself names a file, it is no header, and taking it for one would lose it.
     files = columns.used.get("path")
-    if not files or (
-        plain_name(files.heading) not in STANDARD_NAMES["path"] and search.find(files.heading)
-    ):
+    standard = files and ("path" in named or plain_name(files.heading) in STANDARD_NAMES["path"])
+    if not files or (not standard and search.find(files.heading)):
         raise _no_path_column(path, header)
     return columns
 
