@@ -36,7 +36,7 @@ def slide_features(bench: Bench) -> None:
 
 
 def bag_epoch(bench: Bench) -> None:
-    """An epoch on 200 files of 10,000 × 1,024 features, which are chunked as TRIDENT writes them."""
+    """An epoch on 200 files of 10,000 × 1,024 features, chunked as TRIDENT writes them."""
     table = _random_files(bench.folder("bags"), SLIDES, PATCHES)
     contestants = {"tfbach": Contestant("ours.bag_epochs", {"table": str(table)})}
     for precision in PRECISIONS:
@@ -109,7 +109,7 @@ def composed_slides(bench: Bench) -> None:
 def _both(table: Path, seed: int, bench: Bench) -> dict[str, tuple[float, float]]:
     """Trains tfbach, and then the peer on the same parts."""
     run = tfbach.train(table, table.parent / ".run", seed=seed)
-    code = "from benchmarks.contestants.torch_peers import bag_answers as f; import sys; f(*sys.argv[1:])"
+    code = "import sys, benchmarks.contestants.torch_peers as p; p.bag_answers(*sys.argv[1:])"
     arguments = [table, run.folder / "splits.csv", str(seed)]
     labels, scores = json.loads(subprocess.check_output([bench.peers, "-c", code, *arguments]))
     theirs = balanced_accuracy_score(labels, np.greater(scores, 0.5)), roc_auc_score(labels, scores)

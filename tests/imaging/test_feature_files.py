@@ -42,9 +42,19 @@ def test_each_tools_layout_gives_the_same_features_and_grid(tool, extractor, las
 )
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f2", "<f8", "<i2"])
 def test_how_the_array_is_stored_changes_nothing(storage, dtype, tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512 * (dtype == "<f8")) as file:
         file.create_dataset("features", data=FEATURES.astype(dtype), **storage)
     np.testing.assert_array_equal(read_features(tmp_path / "a.h5"), FEATURES, strict=True)
+
+
+def test_rows_that_were_appended_in_batches_are_read_in_order(tmp_path):
+    features = np.random.default_rng(0).random((500, 64), np.float32)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        data = file.create_dataset("features", (500, 64), "f", chunks=(1, 64))
+        for start in (400, 0, 100, 300, 200):
+            data[start : start + 100] = features[start : start + 100]
+            file[f"between {start}"] = np.ones(99)
+    np.testing.assert_array_equal(read_features(tmp_path / "a.h5"), features)
 
 
 def test_a_batch_axis_one_embedding_and_missing_coordinates_are_read(tmp_path):

@@ -116,7 +116,7 @@ def _own(sample: Sample, views: Sequence[View]) -> JoinedGrid | str:
         )
     try:
         grid = JoinedGrid(
-            ((UPRIGHT, PiecedGrid([FileRows(sample, sample.watch())], sample.patches)),)
+            ((UPRIGHT, PiecedGrid([FileRows.of(sample)], sample.patches)),)
         )
         if not np.isfinite(grid.mean()).all():  # The mean is needed later, and is remembered.
             sample.features()

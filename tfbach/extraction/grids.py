@@ -8,7 +8,7 @@ import numpy as np
 
 from tfbach.cohort.kinds.features import FeatureSample
 from tfbach.extraction.views import UPRIGHT, Treatment
-from tfbach.imaging.feature_files import read_features
+from tfbach.imaging.feature_files import FeatureReader
 from tfbach.imaging.grids import PatchGrid, stacked
 
 _MEAN_VALUES = 2**26
@@ -90,7 +90,14 @@ class FileRows:
     """The features in a sample's own feature file."""
 
     sample: FeatureSample
+    reader: FeatureReader
     check: Callable[[], None]
+
+    @classmethod
+    def of(cls, sample: FeatureSample) -> Self:
+        """Opens the file, if it is still the one that was hashed."""
+        check = sample.watch()
+        return cls(sample, FeatureReader(sample.path), check)
 
     def __len__(self) -> int:
         return len(self.sample.patches)
@@ -103,7 +110,7 @@ class FileRows:
     def read(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Returns a row of features for each of these patches, or for all."""
         try:
-            features = read_features(self.sample.path)
+            features = self.reader.read()
         finally:
             self.check()
         return features if indices is None else features[indices]

@@ -10,6 +10,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ MOST_PATCHES = 2_000_000
 MOST_WIDTH = 16_384
 MOST_VALUES = 2**30
 
+# TensorFlow takes an array without copying it if its address is a multiple of this.
+_ALIGNMENT = 64
 _NAMES = ("features", "feats")
 # A magnification of 20× stands for pixels of 0.5 µm.
 MICRONS_AT_1X = 10
@@ -104,11 +107,56 @@ def read_header(path: Path) -> FeatureHeader:
         return FeatureHeader(count, FeatureSource(width, _extractor(facts)), corners)
 
 
+class FeatureReader:
+    """Reads one file's features again and again, as training does in every epoch.
+
+    TRIDENT and CLAM store each row as a chunk of its own, which HDF5 reads five times as slowly as
+    plain bytes. So it is asked once where the rows lie, and they are then read directly.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _opened(path) as file:
+            features = _features(file)
+            self._shape, self._dtype = _shape(features), features.dtype
+            self._extents = None if file.userblock_size else _extents(features)
+
+    def read(self) -> np.ndarray:
+        """Returns the features as float32, with a row for each patch."""
+        if self._extents is None:
+            with _opened(self._path) as file:
+                return _features(file)[()].astype(np.float32, copy=False).reshape(self._shape)
+        size = prod(self._shape) * self._dtype.itemsize
+        spare = np.empty(size + _ALIGNMENT, np.uint8)
+        data = rest = spare[-spare.ctypes.data % _ALIGNMENT :][:size]
+        with decoding(self._path), self._path.open("rb") as file:
+            for offset, length in self._extents.tolist():
+                file.seek(offset)
+                rest = rest[file.readinto(rest[:length].data) :]
+            if len(rest):
+                raise ValueError("its features run past its end")
+        return data.view(self._dtype).astype(np.float32, copy=False).reshape(self._shape)
+
+
 def read_features(path: Path) -> np.ndarray:
-    """Returns the features as float32, with a row for each patch."""
-    with _opened(path) as file:
-        features = _features(file)
-        return features[()].astype(np.float32, copy=False).reshape(_shape(features))
+    """Returns a file's features as float32, with a row for each patch."""
+    return FeatureReader(path).read()
+
+
+def _extents(data: Any) -> np.ndarray | None:
+    """Returns the offset and length of each run of an array's bytes, if they are stored plainly."""
+    if data.id.get_create_plist().get_nfilters() or data.id.get_storage_size() < data.nbytes:
+        return None
+    if not data.chunks:
+        return np.array([[offset, data.nbytes]]) if (offset := data.id.get_offset()) else None
+    if data.chunks[1:] != data.shape[1:]:
+        return None
+    chunks: list[tuple[int, int]] = []
+    data.id.chunk_iter(lambda chunk: chunks.append((chunk.chunk_offset[0], chunk.byte_offset)))
+    offsets = np.array([offset for _, offset in sorted(chunks)])
+    size = prod(data.chunks) * data.dtype.itemsize
+    starts = np.flatnonzero(np.diff(offsets, prepend=-size - 1) != size)
+    return np.column_stack([offsets[starts], size * np.diff(starts, append=len(offsets))])
 
 
 @contextmanager

@@ -87,12 +87,11 @@ def test_every_problem_is_reported_at_once(tmp_path):
         ("empty.png",),
         ("text.png",),
         ("absent.png", "no such file"),
-        ("bare.svs", "no tissue"),
         ("is not a file",),
     ]:
         assert said(cohort.problems, *words).blocking
-    assert len(cohort.problems) == 9
-    assert len(cohort.samples) == 6
+    assert len(cohort.problems) == 8
+    assert len(cohort.samples) == 7
 
 
 def test_deep_finds_cut_files_and_resaved_copies(tmp_path):

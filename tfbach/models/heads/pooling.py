@@ -89,7 +89,7 @@ class GatedAttention(keras.layers.Layer):
 
         # The deviations divide the small kernel, and not the thousands of patches.
         kernel = self.embed.kernel / self.spread[:, None]
-        embedded = dense(tf.cast(patches - self.centre, dtype), self.embed, kernel)
+        embedded = dense(tf.cast(patches, dtype) - tf.cast(self.centre, dtype), self.embed, kernel)
         gated = dense(embedded, self.content) * dense(embedded, self.gate)
         return tf.cast(embedded, tf.float32), self.score(tf.cast(gated, tf.float32))[:, 0]
 
@@ -101,7 +101,10 @@ class GatedAttention(keras.layers.Layer):
         rows, count = sequences.value_rowids(), sequences.nrows()
         highest = tf.stop_gradient(tf.math.unsorted_segment_max(scores, rows, count))
         weights = tf.exp(scores - tf.gather(highest, rows))[:, None]
-        total = tf.math.unsorted_segment_sum(weights * embedded, rows, count)
+        if self.by_feature:  # A batch has few bags, so one product is the quickest sum.
+            total = tf.matmul(weights * tf.one_hot(rows, tf.cast(count, tf.int32)), embedded, True)
+        else:
+            total = tf.math.unsorted_segment_sum(weights * embedded, rows, count)
         return total / tf.math.unsorted_segment_sum(weights, rows, count)
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
