@@ -2,6 +2,7 @@ from .cli.progress_bars import show_progress as show_progress
 from .commands.baseline import baseline as baseline
 from .commands.cache import cache as cache
 from .commands.calibrate import calibrate as calibrate
+from .commands.compare import compare as compare
 from .commands.datasets import dataset as dataset
 from .commands.datasets import split as split
 from .commands.demo import demo as demo

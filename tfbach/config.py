@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
@@ -79,6 +79,13 @@ class Settings(_Declared):
             raise ValueError("an encoder's name is empty")
         return ",".join(name.replace(",", ",,") for name in dict.fromkeys(names))
 
+    @field_validator("positive", "class_order", mode="before")
+    @classmethod
+    def _lists_classes(cls, value: Any) -> str | None:
+        if isinstance(value, list | tuple):
+            return ",".join(str(name).replace(",", ",,") for name in value)
+        return None if value is None else str(value)
+
     @field_validator("downsamples", mode="before")
     @classmethod
     def _lists_factors(cls, value: Any) -> str:
@@ -113,6 +120,11 @@ class Settings(_Declared):
     def encoders(self) -> list[str]:
         """The encoders, in the order in which their features are joined."""
         return _split_names(self.encoder)
+
+    def classes_in(self, name: str, classes: Sequence[str]) -> list[str]:
+        """Returns the class names that the setting `positive` or `class_order` lists."""
+        text = getattr(self, name)
+        return [text] if text in classes else _split_names(text) if text else []
 
     @property
     def factors(self) -> tuple[int | Literal["whole"], ...]:
@@ -155,7 +167,7 @@ class Settings(_Declared):
 
 
 def _split_names(text: str) -> list[str]:
-    """Splits at single commas. A doubled comma stands for a comma within a path."""
+    """Splits at single commas. A doubled comma stands for a comma within a name."""
     return [name.strip().replace(",,", ",") for name in re.split("(?<!,),(?!,)", text)]
 
 

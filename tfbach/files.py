@@ -122,10 +122,10 @@ def is_intact_zip(path: Path) -> bool:
         return False
 
 
-def check_new(out: str | Path | None) -> None:
+def check_new(out: str | Path | None, option: str = "--out") -> None:
     """Refuses to write over a file."""
     if out is not None and Path(out).exists():
-        raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another --out.")
+        raise wrong_call(f"{out}: exists, and tfbach overwrites nothing. Choose another {option}.")
 
 
 def picture_name(number: int, sample_id: str) -> str:

@@ -7,6 +7,7 @@ Advance = Callable[[float], None]
 Display = Callable[[str, float], AbstractContextManager[Advance]]
 
 _display: Display | None = None
+_status: Callable[[str], None] | None = None
 
 
 def task(description: str, total: float) -> AbstractContextManager[Advance]:
@@ -14,7 +15,13 @@ def task(description: str, total: float) -> AbstractContextManager[Advance]:
     return _display(description, total) if _display else nullcontext(lambda amount: None)
 
 
-def set_display(display: Display | None) -> None:
-    """Sends all later tasks to `display`."""
-    global _display
-    _display = display
+def status(text: str) -> None:
+    """Shows a few words, such as the current loss, beside the innermost open task."""
+    if _status:
+        _status(text)
+
+
+def set_display(display: Display | None, status: Callable[[str], None] | None = None) -> None:
+    """Sends all later tasks to `display`, and their status to `status`."""
+    global _display, _status
+    _display, _status = display, status

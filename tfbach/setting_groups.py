@@ -343,8 +343,12 @@ class _Epochs(_Batches, total=False):
         Setting(50, "Training", "Steps between those checks, rounded up to whole epochs.", ge=1),
     ]
     keep: Annotated[
-        Literal["last", "best"],
-        Setting("last", "Training", "With patience, keep the last weights or the best check's."),
+        Literal["average", "last", "best"],
+        Setting(
+            "average",
+            "Training",
+            "Keep an average of the epochs' weights, the last weights, or the best check's.",
+        ),
     ]
     optimizer: Annotated[
         Literal["sgdm", "rmsprop", "adam"],
@@ -442,6 +446,52 @@ class _Coverage(TypedDict, total=False):
     ]
 
 
+class _Decision(TypedDict, total=False):
+    positive: Annotated[
+        str | Sequence[str] | None,
+        Setting(
+            None,
+            "Decision",
+            "The classes that an operating point detects, such as InSitu,Invasive. By default, the "
+            "carcinomas.",
+            str | None,
+        ),
+    ]
+    sensitivity: Annotated[
+        float | None,
+        Setting(None, "Decision", "Set the operating point to this sensitivity.", gt=0, lt=1),
+    ]
+    specificity: Annotated[
+        float | None,
+        Setting(None, "Decision", "Or set it to this specificity.", gt=0, lt=1),
+    ]
+    class_order: Annotated[
+        str | Sequence[str] | None,
+        Setting(
+            None,
+            "Decision",
+            "The classes from least to most severe, such as Normal,Benign,InSitu,Invasive.",
+            str | None,
+        ),
+    ]
+
+
+class _Robustness(TypedDict, total=False):
+    robustness: Annotated[
+        bool,
+        Setting(
+            False, "Decision", "Report how many answers a stain shift, a turn or a mirror changes."
+        ),
+    ]
+
+
+class _Tracking(TypedDict, total=False):
+    track: Annotated[bool, Setting(True, "Compute", "Log the run to MLflow.", exclude=True)]
+
+
+class _NewRun(_Coverage, _Decision, _Tracking): ...
+
+
 class _Group(TypedDict, total=False):
     group: Annotated[
         Literal["patient", "site"],
@@ -493,7 +543,16 @@ class FeaturesSettings(_Sources, _Features, _Split): ...
 
 
 class TrainSettings(
-    _Sources, _Features, _Layers, _Order, _Epochs, _Solver, _FineTuning, _Split, _Coverage
+    _Sources,
+    _Features,
+    _Layers,
+    _Order,
+    _Epochs,
+    _Solver,
+    _FineTuning,
+    _Split,
+    _NewRun,
+    _Robustness,
 ): ...
 
 
@@ -501,17 +560,20 @@ class CrossvalSettings(TrainSettings, _Folds): ...
 
 
 class BaselineSettings(
-    _Sources, _Input, _Encoder, _Tiling, _Precision, _Epochs, _Split, _Coverage
+    _Sources, _Input, _Encoder, _Tiling, _Precision, _Epochs, _Split, _NewRun, _Robustness
 ): ...
 
 
-class SaveRunSettings(_Sources, _Features, _HeadName, _Order, _Split, _Coverage): ...
+class SaveRunSettings(_Sources, _Features, _HeadName, _Order, _Split, _NewRun, _Robustness): ...
 
 
-class EvaluateSettings(_Sources, _Input, _Compute, _Seed): ...
+class _NewData(_Sources, _Input, _Compute, _Seed): ...
 
 
-class CalibrateSettings(EvaluateSettings, _Coverage): ...
+class EvaluateSettings(_NewData, _Robustness): ...
+
+
+class CalibrateSettings(_NewData, _NewRun): ...
 
 
 class InputSettings(_File, _Files): ...
@@ -561,4 +623,4 @@ def settings_under(*headings: str) -> list[str]:
 
 
 # The settings that say how pixels become features, which feature files have no use for.
-OF_PIXELS = frozenset({*settings_under("Features"), "engine", "mpp", "whole_slides"})
+OF_PIXELS = frozenset({*settings_under("Features"), "engine", "mpp", "whole_slides", "robustness"})

@@ -204,10 +204,12 @@ def test_in_a_browser_the_page_shows_the_tissue_under_its_classes(slide, tmp_pat
             return False
 
         page.locator(".patches button").last.click()
-        assert shows(0.6 * np.array(STAINED["blue"]) + 0.4 * np.array([0, 0x72, 0xB2]))
+        page.fill("#opacity", "0")
+        assert shows(STAINED["blue"])
         page.fill("#opacity", "1")
+        assert shows([0, 0x72, 0xB2])
         page.select_option("#layer", label="Probability of Benign")
-        assert shows(0.2 * np.array(STAINED["blue"]) + 0.8 * np.array([0, 0x72, 0xB2]))
+        assert shows(0.2 * np.mean(STAINED["blue"][:2]) + 0.8 * np.array([0, 0x72, 0xB2]))
         page.mouse.move(300, 250)
         assert page.inner_text("#readout") == f"{typed}: 0.20\nBenign: 0.80"
         assert (page.inner_text("#scale"), page.locator("#scale").bounding_box()["width"]) == (

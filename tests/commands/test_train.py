@@ -19,15 +19,12 @@ def probabilities(table):
 
 def test_a_run_has_its_files_and_tests_on_new_patients(run):
     assert sorted(path.name for path in run.folder.iterdir()) == [
-        *(
-            "calibration.csv",
-            "config.toml",
-            "history.csv",
-            "metrics.json",
-            "model.keras",
-            "predictions.csv",
-        ),
-        *("report.html", "review.npz", "run.json", "splits.csv"),
+        *("calibration.csv", "config.toml", "figures", "history.csv", "metrics.json"),
+        *("model.keras", "predictions.csv", "report.html", "review.npz", "run.json", "splits.csv"),
+        *("test_samples.csv", "validation.csv"),
+    ]
+    assert sorted(path.stem for path in (run.folder / "figures").glob("*.svg")) == [
+        *("confidence", "confusion", "embeddings", "history", "roc")
     ]
     table, splits = run.predictions, run.splits
     assert list(table) == [

@@ -4,7 +4,7 @@ import pytest
 
 from tfbach.evaluation.metrics import compute_metrics
 from tfbach.evaluation.predictions import prediction_table
-from tfbach.evaluation.report import render_report
+from tfbach.evaluation.report import render_report, report_figures
 
 BACH = ("Benign", "InSitu", "Invasive", "Normal")
 
@@ -44,12 +44,13 @@ def history():
 def render():
     """Scores a table and renders its report. `extra` is added to the metrics."""
 
-    def page(scored, classes=BACH, extra=None, **arguments):
+    def page(scored, classes=BACH, extra=None, history=None, point=None, **arguments):
         split = {"split": "Made for a test.", "split_kind": "patients"}
+        metrics = compute_metrics(scored, classes, point=point) | split | (extra or {})
         defaults = {
             "title": "A run",
-            "metrics": compute_metrics(scored, classes) | split | (extra or {}),
-            "history": None,
+            "metrics": metrics,
+            "figures": report_figures(metrics, scored, classes, history),
             "settings": {},
             "thumbnail": lambda sample_id: np.full((30, 40, 3), 200, np.uint8),
         }

@@ -1,20 +1,19 @@
-import base64
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import confusion_matrix, roc_curve
+from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 from tfbach.evaluation.colours import class_colours
-from tfbach.evaluation.inline import figure_address
+from tfbach.evaluation.inline import figure_svg
 from tfbach.evaluation.plots import confusion_figure, history_figure, roc_figure
 
 BACH = ["Benign", "InSitu", "Invasive", "Normal"]
 
 
 def drawn_text(figure):
-    svg = ElementTree.fromstring(base64.b64decode(figure_address(figure).split(",")[1]))
+    svg = ElementTree.fromstring(figure_svg(figure))
     return [element.text for element in svg.iter("{http://www.w3.org/2000/svg}text")]
 
 
@@ -38,14 +37,21 @@ def test_the_roc_curve_is_scikit_learns(make_scored):
 
 def test_a_missing_class_has_no_curve(make_scored):
     legend = roc_figure(make_scored(present=3), BACH).axes[0].get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == [*BACH[:3], "Carcinoma"]
+    assert [text.get_text().split()[0] for text in legend.get_texts()] == [*BACH[:3], "Carcinoma"]
+
+
+def test_two_classes_have_one_curve_with_its_auc(make_scored):
+    scored = make_scored(["a", "b"])
+    (text,) = roc_figure(scored, ["a", "b"]).axes[0].get_legend().get_texts()
+    assert text.get_text() == f"b (AUC {roc_auc_score(scored.label, scored.p_b):.3f})"
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("draw", [confusion_figure, roc_figure])
 def test_labels_are_drawn_as_typed(make_scored, draw):
     classes = ["_other", "$5 to $9", r"$\grade$", "<1 & >2", "浸润癌", "two\x0blines"]
-    assert {*classes[:-1], "two lines"} <= set(drawn_text(draw(make_scored(classes), classes)))
+    drawn = drawn_text(draw(make_scored(classes), classes))
+    assert {*classes[:-1], "two lines"} <= {text.partition(" (AUC")[0] for text in drawn}
 
 
 @pytest.mark.filterwarnings("error")
@@ -53,7 +59,7 @@ def test_labels_are_drawn_as_typed(make_scored, draw):
 def test_the_widest_labels_leave_room_for_the_plot(make_scored, draw):
     classes = ["W" * 99, "癌" * 99]
     figure = draw(make_scored(classes), classes)
-    figure_address(figure)
+    figure_svg(figure)
     assert figure.axes[0].get_position().width * figure.get_figwidth() > 1
 
 

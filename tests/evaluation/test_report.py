@@ -56,7 +56,7 @@ def test_weak_evidence_is_pointed_out(make_scored, render):
     assert "unknown for 12 of 12" in section(page, "split")
     assert "No test sample is labelled Normal" in section(page, "overall")
     assert "intervals are rough" in section(page, "overall")
-    assert re.search(r"Normal 0 – [\d. to]+ –$", section(page, "classes"))
+    assert re.search(r"Normal 0 – [\d. to]+ – ", section(page, "classes"))
     assert "no better than the patch count" in section(page, "patch-count")
 
 

@@ -53,6 +53,6 @@ def test_a_broken_store_that_holds_anything_is_not_replaced(store, monkeypatch):
         database.executescript(
             "CREATE TABLE experiments (name); INSERT INTO experiments VALUES (7)"
         )
-        Tracker(store.parent / "run").open()
+        Tracker(store.parent / "run").log_settings({})
         assert database.execute("SELECT name FROM experiments").fetchall() == [(7,)]
     assert ["MLflow could not be written to" in text for text in warnings] == [True]

@@ -92,17 +92,34 @@ def test_long_sequences_give_a_fresh_window_and_short_ones_stay_whole():
     assert len({spans[0] for spans in epochs}) == 5
 
 
-def test_by_default_patience_counts_checks_50_steps_apart_and_keeps_the_last_weights(overfitting):
+def test_patience_counts_only_the_epochs_that_are_checked():
     losses = [5, 1, 4, 3, 9, 0, 9, 4, 9, 9, 9, 3, 0, 0]
     assert stopping_point(losses, 2, every=4, keep="last") == (12, 12)
     assert stopping_point(losses, 2, every=4, keep="best") == (4, 12)
     assert stopping_point(losses[:11], 2, every=4, keep="last") == (11, None)
     assert stopping_point(losses[:3], 2, every=4, keep="best") == (3, None)
 
-    head, feed, settings = overfitting()
-    (fit,) = fit_epochs(head, feed, Settings(epochs=settings.epochs), [2]).values()
-    assert fit.epoch == len(fit.history) == 8
-    np.testing.assert_array_equal(head.get_weights()[1], fit.weights[1])
+
+def test_by_default_the_average_of_the_epochs_is_validated_kept_and_resumed(
+    overfitting, tmp_path, monkeypatch
+):
+    head, feed, _ = overfitting()
+    each = []
+    record = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda *_: each.append(head.get_weights()[1])
+    )
+    feed.fit(head, epochs=4, callbacks=[record], verbose=0)
+
+    monkeypatch.setattr(epochs, "CHECKPOINT_SECONDS", -1)
+    for length in (2, 4):
+        head, feed, _ = overfitting()
+        fit = fit_epochs(head, feed, Settings(epochs=length), [2], checkpoint=tmp_path / "a.npz")[2]
+    shares = [n * (n + 1) * (n + 2) for n in (1, 2, 3, 4)]
+    np.testing.assert_allclose(fit.weights[1], np.average(each, 0, shares), atol=1e-6)
+    head.set_weights(fit.weights)
+    assert fit.history["val_loss"].iloc[-1] == pytest.approx(
+        head.evaluate(feed.validation, verbose=0)[0]
+    )
 
 
 def test_a_refitted_fold_trains_once_on_all_but_its_test_part(manifest, quick, tmp_path):

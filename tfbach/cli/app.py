@@ -70,10 +70,13 @@ def features(
             help="Make --out a folder with a file for each sample, which this tool reads.",
         ),
     ] = None,
+    embeddings: Annotated[
+        Path | None, Option(help="A new CSV file with each sample's mean features.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Encode a cohort's patches into the cache."""
-    result = tfbach.features(data, out, layout=layout, **settings)
+    result = tfbach.features(data, out, layout=layout, embeddings=embeddings, **settings)
     echo(result)
     output.finish(result.problems, result.cohort.notes())
 
@@ -140,6 +143,16 @@ def evaluate(
 
 
 @app.command()
+def compare(
+    runs: Annotated[list[str], Argument(help="Runs or evaluations with the same test samples.")],
+    out: Annotated[Path, Option(help="A new folder for the comparison.")],
+    seed: Annotated[int, Option(help="Seed of the resampling.")] = 0,
+) -> None:
+    """Give the differences between models, with intervals from a paired bootstrap."""
+    echo(tfbach.compare(runs, out, seed=seed))
+
+
+@app.command()
 @with_settings("calibrate")
 def calibrate(
     run: RunIn,
@@ -165,6 +178,9 @@ def predict(
     explain_class: Annotated[
         str | None, Option(help="The class to explain, or all.", show_default="the predicted one")
     ] = None,
+    by: Annotated[
+        Any, Option(parser=str, metavar="sample|patient", help="What each row stands for.")
+    ] = "sample",
     server: Annotated[str | None, Option(metavar="URL", help="Compute on TF Serving.")] = None,
     **settings: Any,
 ) -> None:
@@ -173,7 +189,14 @@ def predict(
 
     output.skip_unused_imports("sklearn", *([] if explain else ["matplotlib"]))
     predictions = tfbach.predict(
-        run, inputs, out, explain=explain, explain_class=explain_class, server=server, **settings
+        run,
+        inputs,
+        out,
+        explain=explain,
+        explain_class=explain_class,
+        by=by,
+        server=server,
+        **settings,
     )
     if out is None:
         echo(to_csv(predictions.table, line_end="\n"), nl=False)

@@ -18,8 +18,8 @@ _TABLES = {
     "head": [name for name, head in HEADS.items() if head.fitting != "patches"],
     "engine": list(ENGINES),
 }
-# A preset or the cohort can turn these on, so each also has a flag that turns it off.
-_ON_BY_CONTEXT = ("augment", "class_weights", "refit", "whole_slides")
+# These may be on without being asked for, so each also has a flag that turns it off.
+_ON_BY_CONTEXT = ("augment", "class_weights", "refit", "track", "whole_slides")
 _SOURCES = {
     "config": (Path, "A TOML file of settings, such as a run's config.toml."),
     "preset": (str, f"A named set of settings: {', '.join(PRESETS)}."),

@@ -12,8 +12,10 @@ from tqdm import tqdm
 
 from tfbach import progress
 
-_KNOWN = "{desc}: {percentage:3.0f}%|{bar:24}| {elapsed} gone, {remaining} left"
+_KNOWN = "{desc}: {percentage:3.0f}%|{bar:12}| {elapsed} gone, {remaining} left{postfix}"
 _UNKNOWN = "{desc}: {elapsed} gone"
+
+_open_bars: list[tqdm] = []
 
 
 def show_progress(show: bool = True) -> None:
@@ -27,7 +29,9 @@ def show_progress(show: bool = True) -> None:
     in_notebook = "ipykernel" in sys.modules
     if show and in_notebook:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    progress.set_display(partial(_bar, _CellLine if in_notebook else None) if show else None)
+    progress.set_display(
+        partial(_bar, _CellLine if in_notebook else None) if show else None, _show_status
+    )
 
 
 class _CellLine:
@@ -64,7 +68,11 @@ def _bar(line: type | None, description: str, total: float) -> Iterator[progress
         **({"file": line(), "position": 0} if line else {}),
     ) as bar:
         if total:
-            yield bar.update
+            _open_bars.append(bar)
+            try:
+                yield bar.update
+            finally:
+                _open_bars.pop()
             return
         # A task with no steps to count shows its elapsed time, which a thread refreshes.
         done = threading.Event()
@@ -75,6 +83,11 @@ def _bar(line: type | None, description: str, total: float) -> Iterator[progress
         finally:
             done.set()
             ticking.join()
+
+
+def _show_status(text: str) -> None:
+    if _open_bars:
+        _open_bars[-1].set_postfix_str(text, refresh=False)
 
 
 def _tick(bar: tqdm, done: threading.Event) -> None:

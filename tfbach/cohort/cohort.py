@@ -15,6 +15,7 @@ from tfbach.cohort.overview import overview
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
 from tfbach.errors import Problem
+from tfbach.files import printable
 from tfbach.imaging.grids import Tiling
 from tfbach.imaging.shapes import PATCH
 from tfbach.setting_groups import SMALLEST_PATCH
@@ -38,6 +39,7 @@ class Cohort:
         passed_over: How many things of each kind were found and are not samples.
         tiling: The scale and the patch size that a model of this cohort would have.
         origins: Phrases that say where the `layout`, `classes` and `patients` came from.
+        listed_patients: For prediction, the patient of each listed id, even if it cannot be read.
     """
 
     source: Path
@@ -46,11 +48,17 @@ class Cohort:
     passed_over: dict[str, int] = field(default_factory=dict)
     tiling: Tiling = field(default_factory=Tiling)
     origins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    listed_patients: dict[str, str] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[str]:
         """The labels, sorted."""
         return sorted({sample.label for sample in self.samples if sample.label})
+
+    @property
+    def name(self) -> str:
+        """DATA's name with that of its folder, such as `bach/patient_split.csv`."""
+        return printable("/".join(self.source.resolve().parts[1:][-2:]))
 
     @property
     def has_slides(self) -> bool:

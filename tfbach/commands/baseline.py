@@ -10,7 +10,7 @@ from tfbach.config import lists_settings
 from tfbach.runs.run import Run
 from tfbach.setting_groups import BaselineSettings
 
-_PAPER = {"encoder": "resnet50", "optimizer": "sgdm", "patience": 0}
+_PAPER = {"encoder": "resnet50", "optimizer": "sgdm", "patience": 0, "keep": "last"}
 
 
 @lists_settings

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from tfbach.commands.new_samples import read_new_samples
 from tfbach.commands.settings import resolve
 from tfbach.config import lists_settings
-from tfbach.errors import refuse
+from tfbach.errors import refuse, wrong_call
 from tfbach.imaging.grids import Tiling
 from tfbach.phrases import some
 from tfbach.runs.folder import check_free, claim
@@ -37,19 +39,35 @@ def evaluate(
     run, out, chosen = Run.open(run), Path(out), resolve("evaluate", settings)
     check_free(out)
     cohort, samples, of_seen_patients, units, notes = read_new_samples(run, data, chosen)
+    if chosen.robustness and run.settings.feature_width:
+        raise wrong_call("--robustness needs pixels, and this run is of feature files. Drop it.")
+    from tfbach.evaluation.embeddings import Embeddings
     from tfbach.evaluation.metrics import compute_metrics
     from tfbach.extraction.extract import extract
     from tfbach.inference.predictor import run_predictor
+    from tfbach.inference.robustness import changed_answers
+    from tfbach.models.graph import head_of
 
     with claim(out, {"run": run.record.model_sha256, "its data": cohort.fingerprint()}):
         predictor = run_predictor(run, chosen)
         with predictor.feature_folder() as folder:
             found, problems = extract(samples, predictor.views, folder)
             samples, answers = [s for s, _ in found], predictor.classify([g for _, g in found])
+            grids, changed = {sample.id: grid for sample, grid in found}, {}
+            embeddings = Embeddings.of(
+                samples, units, lambda some: np.stack([grids[s.id].mean() for s in some])
+            )
+            if chosen.robustness and samples:
+                head = head_of(predictor.model)
+                changed = changed_answers(
+                    samples, predictor.views, head, predictor.settings, folder
+                )
         problems = [*cohort.failures(), *problems]
         if not samples:
             refuse(problems, "No sample can be read")
-        scored = scored_table(samples, answers, run.classes, units, Tiling.of(run.settings))
+        point = run.record.operating_point
+        extras = Tiling.of(run.settings), point, run.record.colour_baseline
+        scored = scored_table(samples, answers, run.classes, units, *extras).assign(**changed)
         scored["least"] = predictor.reviewer and predictor.reviewer.least
         notes += predictor.notes(samples)
         if problems:
@@ -57,11 +75,22 @@ def evaluate(
         facts: dict[str, Any] = {
             "split": f"Samples of {cohort.source.name} that {run.folder.name} was not trained on.",
             "split_kind": "external",
+            "data": cohort.name,
+            "settings": run.used_settings,
             "notes": [*notes, *cohort.notes()],
         }
         if (seen := scored["id"].isin(of_seen_patients)).any():
             facts["seen_patients"] = compute_metrics(scored[seen], run.classes)
             write_predictions(scored[seen], run.classes, out / "predictions_seen_patients.csv")
         new = scored[~seen].reset_index(drop=True)
-        write_results(out, new, run.classes, samples, run.used_settings, facts)
+        write_results(
+            out,
+            new,
+            run.classes,
+            samples,
+            run.used_settings,
+            facts,
+            point=point,
+            embeddings=embeddings,
+        )
     return Results(out, tuple(problems))

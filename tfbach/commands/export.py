@@ -65,7 +65,8 @@ def export(
     if runtime_named(settings.engine).quantize:
         limits.append("The run's figures are from its 8-bit encoder. This has the original one.")
     with progress.task("Exporting", 0), exact_float32():
-        source = Source(load_run_model(run, precision), run.classes, settings, load_reviewer(run))
+        model, point = load_run_model(run, precision), run.record.operating_point
+        source = Source(model, run.classes, settings, load_reviewer(run), point)
         if litert:
             return _litert(run, out, source, limits, quantize)
         done = _saved_model(run, out, source, limits)

@@ -17,6 +17,7 @@ from tfbach.errors import TfbachError, refuse, wrong_call
 from tfbach.extraction.engines.catalogue import runtime_named
 from tfbach.files import check_new
 from tfbach.setting_groups import FeaturesSettings
+from tfbach.tables import write_csv
 
 if TYPE_CHECKING:
     from tfbach.extraction.features import Features
@@ -28,6 +29,7 @@ def features(
     out: str | Path | None = None,
     *,
     layout: Literal["trident", "clam", "stamp"] | None = None,
+    embeddings: str | Path | None = None,
     **settings: Unpack[FeaturesSettings],
 ) -> Features:
     """Fills the cache with a cohort's features. Samples that fail are listed in the result.
@@ -38,6 +40,7 @@ def features(
         data: A folder of class folders, a folder of annotated slides, or a manifest.
         out: A new HDF5 file to write the features to as well.
         layout: Make `out` a folder with a file for each sample, which this tool reads.
+        embeddings: A new CSV file with a row for each sample: the mean of its patches' features.
 
     Example:
         >>> features = tfbach.features("cohort.csv")
@@ -46,6 +49,7 @@ def features(
     """
     sources = checked_sources("features", settings)
     check_new(out)
+    check_new(embeddings, "--embeddings")
     if layout not in (None, "trident", "clam", "stamp") or (layout and out is None):
         raise wrong_call("--layout is trident, clam or stamp, and needs a new folder as --out.")
     cohort = read_cohort(data, sources.settings().replace(per_patient=False))
@@ -76,6 +80,8 @@ def features(
             write_slide_files(result, Path(out), layout)
         elif out is not None:
             result.save(Path(out))
+        if embeddings is not None:
+            write_csv(result.embeddings(), Path(embeddings))
     return result
 
 

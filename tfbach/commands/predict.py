@@ -55,6 +55,7 @@ def predict(
     *,
     explain: str | Path | None = None,
     explain_class: str | None = None,
+    by: Literal["sample", "patient"] = "sample",
     server: str | None = None,
     **settings: Unpack[PredictSettings],
 ) -> Predictions:
@@ -66,6 +67,7 @@ def predict(
         out: A new CSV file for the table.
         explain: A new folder for a picture of each patch's contribution to each answer.
         explain_class: The class to explain, or "all". By default, the predicted one.
+        by: "patient" gives one row for each patient, in which the worst finding counts.
         server: The address of a TF Serving model that was exported from `run`.
 
     Example:
@@ -75,7 +77,12 @@ def predict(
     chosen = resolve("predict", settings)
     check_new(out)
     predictions = load_predictor(run, chosen, server).predict(
-        inputs, explain=explain, explain_class=explain_class, mpp=chosen.mpp, folder=chosen.folder
+        inputs,
+        explain=explain,
+        explain_class=explain_class,
+        by=by,
+        mpp=chosen.mpp,
+        folder=chosen.folder,
     )
     if out is not None and len(predictions):
         write_csv(predictions.table, Path(out))

@@ -79,7 +79,7 @@ def save_run(
     from tfbach.training.user_model import adopt, check_answers
 
     plan = Plan("save_run", Path(out), cohort, chosen, split, validation_chooses=True)
-    with open_run(plan.out, plan.job([])) as (work, _):
+    with open_run(plan.out, plan.job([]), cohort, chosen) as (work, _):
         adopted = adopt(model, plan, work)
         check_answers(model, adopted)
         finish_run([adopted])

@@ -9,13 +9,21 @@ from tfbach.cohort.reading.bags import common_source
 from tfbach.cohort.sample import BAG_DEFAULTS
 from tfbach.config import Settings, Sources, sources_of
 from tfbach.errors import wrong_call
+from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.extraction.engines.catalogue import runtime_named
 from tfbach.imaging.feature_files import FeatureSource
 from tfbach.models.heads.catalogue import HEADS, head_named, unused_by
+from tfbach.runs.results import ranks_of
 from tfbach.setting_groups import OF_PIXELS
 
 # The learning rate makes one cycle over all the epochs, so stopping early would cut it short.
-_FINE_TUNING = {"augment": True, "epochs": 20, "patience": 0, "window": 128}
+_FINE_TUNING: dict[str, Any] = {
+    "augment": True,
+    "epochs": 20,
+    "patience": 0,
+    "keep": "last",
+    "window": 128,
+}
 _NEW_LINEAR_HEAD = {"learning_rate": 1e-3}
 _PRESET_FOR_BAGS = ("encoder", "split", "folds")
 
@@ -89,6 +97,8 @@ def with_cohort(sources: Sources, cohort: Cohort) -> Sources:
 def completed(sources: Sources, cohort: Cohort, heads: Sequence[str] = ()) -> Settings:
     """Returns a call's complete settings for its cohort. `heads` is as in `checked_sources`."""
     settings = only_used(with_cohort(sources, cohort), heads).settings()
+    # Wrong class names are refused now, and not when training has ended.
+    ranks_of(settings, cohort.classes, OperatingPoint.asked(settings, cohort.classes))
     if settings.whole_slides and "whole" in settings.factors:
         raise wrong_call(
             "The view `whole` would shrink a whole slide, with its glass, to one patch. Drop it "

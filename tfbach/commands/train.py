@@ -54,6 +54,6 @@ def run_plan(plan: Plan) -> Run:
     from tfbach.training.pipeline import open_run, train_run
 
     encoding = Encoding(plan.settings)
-    with open_run(plan.out, plan.job(encoding.identity)) as (work, _):
-        train_run(plan, encoding, work)
+    with open_run(plan.out, plan.job(encoding.identity), plan.cohort, plan.settings) as opened:
+        train_run(plan, encoding, *opened)
     return Run(plan.out)

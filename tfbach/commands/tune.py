@@ -73,9 +73,10 @@ def tune(
     if is_worker:
         if joined := distributed.join_chief(replace(plan, out=Path(out)), job):
             work = joined.out / UNFINISHED
-            Search(joined, varied, work, Tracker(joined.out, work / TRACKING)).run(search, trials)
+            tracker = Tracker(joined.out, work / TRACKING, enabled=plan.settings.track)
+            Search(joined, varied, work, tracker).run(search, trials)
         return None
-    with open_run(plan.out, job) as (work, tracker):
+    with open_run(plan.out, job, plan.cohort, plan.settings) as (work, tracker):
         searching = Search(plan, varied, work, tracker)
         searching.run(search, trials)
         model, note = searching.winner()

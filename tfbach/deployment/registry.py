@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from tfbach.errors import TfbachError
+from tfbach.runs.exports import read_card
 from tfbach.runs.mlflow_store import unless_it_exists
 from tfbach.runs.tracking import Tracker
 
@@ -18,7 +19,7 @@ def register(version: Path, name: str, run_folder: Path) -> str:
         with tempfile.TemporaryDirectory() as folder:
             _save_pyfunc(version, Path(folder) / "model")
             client.log_artifacts(tracker.run_id, folder)
-        client.set_terminated(tracker.run_id)
+        tracker.end()
         with unless_it_exists():
             client.create_registered_model(name)
         source = f"{client.get_run(tracker.run_id).info.artifact_uri}/model"
@@ -37,11 +38,17 @@ def _save_pyfunc(version: Path, folder: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     inputs = Schema([ColSpec("binary", "image_bytes"), ColSpec("double", "mpp", required=False)])
+    card = read_card(version)
+    columns = [("string", "prediction"), *(("float", f"p_{name}") for name in card.classes)]
+    columns += [("boolean", "review"), ("string", "reason")]
+    columns += [("boolean", "positive")] * bool(card.operating_point)
     mlflow.pyfunc.save_model(
         str(folder),
         loader_module=_LOADER.stem,
         code_paths=[str(_LOADER)],
         data_path=str(version),
-        signature=mlflow.models.ModelSignature(inputs),
+        signature=mlflow.models.ModelSignature(
+            inputs, Schema([ColSpec(*each) for each in columns])
+        ),
         pip_requirements=[f"tensorflow=={tf.__version__}"],
     )

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfbach.config import Settings
+from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.inference.predictor import Predictor, model_predictor
 from tfbach.models.graph import encoder_of, head_of
 from tfbach.models.preprocessing.orientation import turn
@@ -23,6 +24,7 @@ class Source:
     classes: list[str]
     settings: Settings
     reviewer: Reviewer
+    point: OperatingPoint | None = None
 
     @property
     def encoded_width(self) -> int:
@@ -63,4 +65,8 @@ class Source:
         turned = [tf.concat(pieces[n::count], 1) for n in range(count)]
         probabilities = tf.add_n([classify(each, n) for n, each in enumerate(turned)]) / count
         review, unfamiliar = self.reviewer(probabilities, mean(turned[0]))
-        return {"probabilities": probabilities, "review": review, "unfamiliar": unfamiliar}
+        outputs = {"probabilities": probabilities, "review": review, "unfamiliar": unfamiliar}
+        if self.point:
+            score = tf.reduce_sum(probabilities * self.point.mask(self.classes), axis=1)
+            outputs["positive"] = score >= self.point.threshold
+        return outputs

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 
 class ServedModel:
-    """Maps `image_bytes`, and maybe `mpp`, to `prediction,p_<class>...,review,reason`."""
+    """Maps `image_bytes`, and any `mpp`, to `prediction,p_<class>...,review,reason[,positive]`."""
 
     def __init__(self, folder: str) -> None:
         self.saved = tf.saved_model.load(folder)
@@ -22,7 +22,10 @@ class ServedModel:
         table = pd.DataFrame(outputs["probabilities"].numpy(), columns=columns)
         table.insert(0, "prediction", [name.decode() for name in outputs["label"].numpy()])
         reasons = [reason.decode() for reason in outputs["reason"].numpy()]
-        return table.assign(review=outputs["review"].numpy(), reason=reasons)
+        table = table.assign(review=outputs["review"].numpy(), reason=reasons)
+        return (
+            table.assign(positive=outputs["positive"].numpy()) if "positive" in outputs else table
+        )
 
 
 def _load_pyfunc(folder: str) -> ServedModel:

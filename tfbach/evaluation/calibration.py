@@ -5,7 +5,7 @@ right or wrong together.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from scipy.special import softmax
 
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.calibration_part import patients_needed
+from tfbach.config import Settings
+from tfbach.evaluation.operating_point import OperatingPoint
 
 TEMPERATURES = (0.05, 20.0)
 TINY = 1e-38
@@ -64,6 +66,7 @@ class Calibration:
         patients: The number of patients who could vouch.
         samples: The number of their samples.
         lacking: The positions of the classes that none of them has.
+        point: The operating point, if one was asked for.
     """
 
     temperature: float
@@ -71,6 +74,17 @@ class Calibration:
     patients: int
     samples: int
     lacking: tuple[int, ...]
+    point: OperatingPoint | None = None
+
+
+def calibration_for(answers: HeldOut, settings: Settings, classes: Sequence[str]) -> Calibration:
+    """Returns the calibration, with any operating point that the settings ask for."""
+    calibration = fit_calibration(answers, settings.coverage)
+    if not (point := OperatingPoint.asked(settings, classes)):
+        return calibration
+    used = answers.where(answers.vouchers != "") if calibration.least else answers
+    probabilities = tempered(used.probabilities, calibration.temperature)
+    return replace(calibration, point=point.fitted(probabilities, used.labels, classes))
 
 
 def fit_calibration(answers: HeldOut, coverage: float) -> Calibration:

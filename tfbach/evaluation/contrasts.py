@@ -1,4 +1,4 @@
-"""Sensitivity, specificity and AUC of some classes against the rest.
+"""Sensitivity, specificity, AUC, predictive values and F1 of some classes against the rest.
 
 Figures are computed for many columns of row weights at once. A fold has weights of 0 and 1, and a
 resample has the number of times that each row was drawn. An undefined figure is NaN.
@@ -69,10 +69,16 @@ class Contrast:
         up_to = np.searchsorted(self.score[negatives], self.score[positives], "right")
         won = (of_positives * (below[under] + below[up_to])).sum(axis=0) / 2
 
+        found = of_positives[self.called[positives]].sum(axis=0)
+        cleared = of_negatives[~self.called[negatives]].sum(axis=0)
+        called, uncalled = weights[self.called].sum(axis=0), weights[~self.called].sum(axis=0)
         return {
-            "sensitivity": share(of_positives[self.called[positives]].sum(axis=0), positive),
-            "specificity": share(of_negatives[~self.called[negatives]].sum(axis=0), negative),
+            "sensitivity": share(found, positive),
+            "specificity": share(cleared, negative),
             "auc": share(won, positive * negative),
+            "ppv": share(found, called),
+            "npv": share(cleared, uncalled),
+            "f1": share(2 * found, positive + called),
         }
 
     def roc(self) -> tuple[np.ndarray, np.ndarray]:

@@ -20,14 +20,19 @@ class ShownFigure(Figure):
         return buffer.getvalue()
 
 
-def figure_address(figure: Figure) -> str:
+def figure_svg(figure: Figure) -> str:
     """Returns a figure as SVG. Text stays text, as a browser has fonts for more alphabets."""
     buffer = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tfbach"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         warnings.filterwarnings("ignore", "Matplotlib currently does not support .* natively")
         figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return _address("image/svg+xml", buffer)
+    return buffer.getvalue().decode()
+
+
+def svg_address(svg: str) -> str:
+    """Returns the address of an SVG picture."""
+    return _address("image/svg+xml", io.BytesIO(svg.encode()))
 
 
 def thumbnail_address(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> str:

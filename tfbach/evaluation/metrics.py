@@ -1,6 +1,7 @@
 """The contents of `metrics.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,17 @@ from tfbach.errors import TfbachError
 from tfbach.evaluation.class_means import mean_interval, mean_standard_error
 from tfbach.evaluation.confidence import calibration_figures, review_figures
 from tfbach.evaluation.contrasts import carcinoma_classes
+from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.evaluation.predictions import probability_column
-from tfbach.evaluation.scorer import CARCINOMA, MEANS, OVERALL, Scorer, class_subject
+from tfbach.evaluation.scorer import (
+    CARCINOMA,
+    MEANS,
+    OPERATING_POINT,
+    OVERALL,
+    Scorer,
+    class_subject,
+)
+from tfbach.evaluation.severity import by_patient, is_ordered, severities
 from tfbach.evaluation.uncertainty import by_fold, interval, resampled, standard_errors
 from tfbach.phrases import counted, some
 
@@ -39,38 +49,50 @@ def confusion_counts(scored: pd.DataFrame, classes: Sequence[str]) -> np.ndarray
 
 
 def compute_metrics(
-    scored: pd.DataFrame, classes: Sequence[str], *, seed: int = 0
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    *,
+    seed: int = 0,
+    ranks: Mapping[str, int] | None = None,
+    point: OperatingPoint | None = None,
 ) -> dict[str, Any]:
     """Scores predictions, pooled over folds and repeats. docs/evaluation.md lists the keys.
 
     Args:
         scored: A prediction table with labels, and with the columns `patient` and `site` ("" if
             unknown), `unit` (what is resampled), `fold`, `repeat` and, optionally,
-            `by_patch_count` and those of `review_figures`. A sample has
+            `by_patch_count`, `by_colour` and those of `review_figures`. A sample has
             one row for each repeat. It may be empty.
         classes: The model's classes, in its order.
         seed: Seed of the resampling.
+        ranks: The severity of each class. By default, as their names suggest.
+        point: An operating point, whose answers are in the column `positive`.
 
     Returns:
         Plain JSON values, with None for a figure that is undefined.
     """
     if scored.empty:
-        scored = pd.DataFrame(columns=[*_COLUMNS, *map(probability_column, classes)])
+        scored = pd.DataFrame(columns=[*_COLUMNS, "positive", *map(probability_column, classes)])
     if unknown := set(scored["label"]) - set(classes):
         raise TfbachError(
             f"Labels that the model does not know cannot be scored: {sorted(unknown, key=str)}. "
             f"Its classes are {list(classes)}. Rename or drop the others with label_map."
         )
     sites = scored.groupby("site") if scored["site"].ne("").any() else ()
-    return _with_uncertainty(scored, classes, seed) | {
+    ranks = ranks or severities(classes)
+    order = sorted(ranks, key=ranks.__getitem__) if is_ordered(ranks) else []
+    figures = partial(_with_uncertainty, classes=classes, seed=seed, order=order, point=point)
+    return figures(scored) | {
         "without_patient": _samples(scored[scored["patient"] == ""]),
         "folds": scored["fold"].nunique(),
         "repeats": scored["repeat"].nunique(),
         "confusion": confusion_counts(scored, classes).tolist(),
         "by_fold": _by_fold(scored),
-        "by_site": {site: _with_uncertainty(rows, classes, seed) for site, rows in sites},
-        "by_patient": _by_patient(scored, classes, seed),
-        "by_patch_count": _by_patch_count(scored),
+        "by_site": {site: figures(rows) for site, rows in sites},
+        "by_patient": _by_patient(scored, figures),
+        "patient_answers": _patient_answers(scored, ranks, figures),
+        "by_patch_count": _baseline(scored, "by_patch_count"),
+        "by_colour": _baseline(scored, "by_colour"),
         "calibration": calibration_figures(scored, classes) if len(scored) else None,
         "review": review_figures(scored, classes) if "least" in scored else None,
     }
@@ -86,24 +108,39 @@ def _by_fold(scored: pd.DataFrame) -> list[dict[str, Any]]:
     return folds
 
 
-def _by_patient(scored: pd.DataFrame, classes: Sequence[str], seed: int) -> dict[str, Any] | None:
+def _by_patient(scored: pd.DataFrame, figures: Callable) -> dict[str, Any] | None:
     if scored["patient"].eq("").all() and scored["unit"].nunique() == _samples(scored):
         return None
     rows_of_unit = scored.groupby("unit")["id"].transform("size").to_numpy()
-    return _with_uncertainty(scored, classes, seed, 1 / rows_of_unit)
+    return figures(scored, row_weights=1 / rows_of_unit)
 
 
-def _by_patch_count(scored: pd.DataFrame) -> dict[str, Any] | None:
-    if "by_patch_count" not in scored:
+def _patient_answers(
+    scored: pd.DataFrame, ranks: Mapping[str, int], figures: Callable
+) -> dict[str, Any] | None:
+    """Scores one answer for each known patient, if any of them has several samples."""
+    known = scored[scored["patient"] != ""]
+    if known["patient"].nunique() == _samples(known):
         return None
-    rows = scored.dropna(subset="by_patch_count")
-    return {"n": _samples(rows)} | accuracy_scores(rows["label"], rows["by_patch_count"])
+    return figures(by_patient(known, ranks).assign(fold=1))
+
+
+def _baseline(scored: pd.DataFrame, column: str) -> dict[str, Any] | None:
+    if column not in scored:
+        return None
+    rows = scored.dropna(subset=column)
+    return {"n": _samples(rows)} | accuracy_scores(rows["label"], rows[column])
 
 
 def _with_uncertainty(
-    scored: pd.DataFrame, classes: Sequence[str], seed: int, row_weights: np.ndarray | None = None
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    seed: int,
+    order: Sequence[str],
+    point: OperatingPoint | None,
+    row_weights: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    scorer = Scorer(scored, classes)
+    scorer = Scorer(scored, classes, order, point.classes if point else ())
     base = np.ones((len(scored), 1)) if row_weights is None else row_weights[:, None]
 
     def measure(weights: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
@@ -141,7 +178,8 @@ def _with_uncertainty(
             "units": rows["unit"].nunique(),
             **{name: _number(figures[key][0]) for name, key in keys.items()},
             "intervals": {
-                name: of_means.get(key) or interval(draws[key], scorer.support(key))
+                name: of_means.get(key)
+                or interval(draws[key], scorer.support(key), -("kappa" in name))
                 for name, key in keys.items()
             },
             "standard_errors": {name: _number(errors.get(key)) for name, key in keys.items()},
@@ -153,6 +191,7 @@ def _with_uncertainty(
         "few_samples": _few_samples(per_class),
         "per_class": per_class,
         "carcinoma": {"classes": carcinomas} | block(CARCINOMA, carcinomas) if carcinomas else None,
+        "operating_point": point and point.model_dump() | block(OPERATING_POINT, point.classes),
     }
 
 

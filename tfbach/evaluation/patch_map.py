@@ -23,6 +23,7 @@ class PatchMap:
         review: Whether a person should check the cell's class.
         unfamiliar: Whether the cell is unlike the training data. It then has no class.
         attention: For a model of whole slides, the cell's weight in the slide's answer.
+        positive: For a model with an operating point, whether the cell reaches it and is familiar.
     """
 
     size: Size
@@ -33,6 +34,7 @@ class PatchMap:
     review: np.ndarray
     unfamiliar: np.ndarray
     attention: np.ndarray | None = None
+    positive: np.ndarray | None = None
 
     @cached_property
     def tissue(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The report's plots, as matplotlib figures that need no pyplot and no display."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -55,28 +55,53 @@ def confusion_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
     return figure
 
 
-def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
-    """Draws each class's ROC curve, and carcinoma's. A dot marks the actual predictions."""
-    curves = [
-        (name, [label], colour, _DASHES[i // 6 % len(_DASHES)])
-        for i, (name, label, colour) in enumerate(
-            zip(short_names(classes), classes, class_colours(classes), strict=True)
-        )
-    ]
-    if carcinomas := carcinoma_classes(classes):
-        curves.append(("Carcinoma", carcinomas, INK, "--"))
-    beside = len(curves) > 6
+class Curve(NamedTuple):
+    """One ROC curve, and how it is drawn."""
 
+    name: str
+    contrast: Contrast
+    colour: str
+    dashes: str = "-"
+
+
+def roc_figure(
+    scored: pd.DataFrame, classes: Sequence[str], positive: Sequence[str] = ()
+) -> Figure:
+    """Draws each class's ROC curve, and carcinoma's. A dot marks the actual predictions.
+
+    Two classes have one curve: that of the `positive` class, or else of the second. An operating
+    point's answers, in the column `positive`, are marked by a diamond.
+    """
+    styles = zip(short_names(classes), classes, class_colours(classes), strict=True)
+    curves: dict[tuple[str, ...], Curve] = {
+        (label,): Curve(name, Contrast.of(scored, [label]), colour, _DASHES[i // 6 % len(_DASHES)])
+        for i, (name, label, colour) in enumerate(styles)
+        if len(classes) > 2 or label == (positive or classes)[-1]
+    }
+    for name, group in (("Carcinoma", carcinoma_classes(classes)), ("Positive", positive)):
+        if group:
+            curve = Curve(name, Contrast.of(scored, group), INK, "--" if name[0] == "C" else ":")
+            curves.setdefault(tuple(sorted(group)), curve)
+    figure = curves_figure(list(curves.values()))
+    actual = scored["label"].isin(positive)
+    if actual.nunique() == 2:
+        rates = [scored["positive"][rows].mean() for rows in (~actual, actual)]
+        figure.axes[0].plot(*rates, "D", color=INK, mec="white", ms=8, zorder=4)
+    return figure
+
+
+def curves_figure(curves: Sequence[Curve]) -> Figure:
+    """Draws the ROC curves that are defined, each with its AUC in the legend."""
+    beside = len(curves) > 6
     figure = ShownFigure(figsize=(8.4, 5.4) if beside else (4.8, 4.8), layout="tight")
     axes = figure.add_subplot()
     axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
     lines, names = [], []
-    for name, positive, colour, dashes in curves:
-        contrast = Contrast.of(scored, positive)
+    for name, contrast, colour, dashes in curves:
         if contrast.actual.all() or not contrast.actual.any():
             continue
-        lines += axes.plot(*contrast.roc(), color=colour, ls=dashes, lw=1.6)
-        names.append(name)
+        lines += axes.plot(*(rates := contrast.roc()), color=colour, ls=dashes, lw=1.6)
+        names.append(f"{name} (AUC {np.trapezoid(*rates[::-1]):.3f})")
         called = [contrast.called[rows].mean() for rows in (~contrast.actual, contrast.actual)]
         axes.plot(*called, "o", color=colour, mec="white", ms=7, zorder=3)
     if lines:
@@ -89,6 +114,7 @@ def roc_figure(scored: pd.DataFrame, classes: Sequence[str]) -> Figure:
             fontsize=9,
             edgecolor="none",
         )
+        legend.set_in_layout(beside)
         for text in legend.get_texts():
             text.set_parse_math(False)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

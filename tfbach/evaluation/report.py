@@ -1,5 +1,6 @@
 """`report.html`: a model's test figures, their uncertainty, plots and worst mistakes."""
 
+import datetime
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ import pandas as pd
 from matplotlib import style
 
 from tfbach.errors import TfbachError
-from tfbach.evaluation.inline import figure_address, thumbnail_address
+from tfbach.evaluation.embeddings import Embeddings
+from tfbach.evaluation.inline import figure_svg, svg_address, thumbnail_address
 from tfbach.evaluation.mistakes import mistakes
 from tfbach.evaluation.plots import (
     confidence_figure,
@@ -72,28 +74,40 @@ _SPLITS = {
 }
 
 
-def render_report(
-    *,
-    title: str,
+def report_figures(
     metrics: Mapping[str, Any],
     scored: pd.DataFrame,
     classes: Sequence[str],
     history: pd.DataFrame | None,
-    settings: Mapping[str, Any],
-    thumbnail: Thumbnail,
-) -> str:
-    """Returns the text of `report.html`, which holds its own pictures and no script.
+    embeddings: Embeddings | None = None,
+) -> dict[str, str]:
+    """Returns the report's plots as SVG text, by name.
 
     Args:
-        title: The page's heading.
-        metrics: What `compute_metrics` returned, with `split` and `split_kind`, and optionally
-            `notes`, `seen_patients` and `training_seconds`.
-        scored: The table that was given to `compute_metrics`, with `region` and `patches`.
-        classes: The model's classes, in its order.
+        metrics: What `compute_metrics` returned.
+        scored: The table that it was given.
+        classes: In the order in which to show them.
         history: `fold,epoch,loss,accuracy,val_loss,val_accuracy`, if a model was trained.
-        settings: The run's settings, by name.
-        thumbnail: Gives the RGB pixels of a sample id. Called only for the mistakes shown.
+        embeddings: Those of the cohort's samples.
     """
+    figures, point = {}, metrics["operating_point"]
+    # A user's own style may be dark, or send every label through TeX.
+    with style.context("default"):
+        if metrics["n"]:
+            figures["confusion"] = confusion_figure(scored, classes)
+        if metrics["auc"] is not None:
+            figures["roc"] = roc_figure(scored, classes, point["classes"] if point else ())
+        if metrics["review"]:
+            figures["confidence"] = confidence_figure(scored, classes)
+        if history is not None and history["epoch"].gt(1).any():
+            figures["history"] = history_figure(history)
+        if embeddings:
+            figures["embeddings"] = embeddings.figure(classes)
+        return {name: figure_svg(figure) for name, figure in figures.items()}
+
+
+def render_page(name: str, figures: Mapping[str, str], **values: Any) -> str:
+    """Returns a page from its template. It holds its own pictures, and no script."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -101,39 +115,46 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    plots = {name: svg_address(svg) for name, svg in figures.items()}
+    date = datetime.date.today().isoformat()
+    return pages.get_template(name).render(plots=plots, date=date, resamples=RESAMPLES, **values)
+
+
+def render_report(
+    *,
+    title: str,
+    metrics: Mapping[str, Any],
+    scored: pd.DataFrame,
+    classes: Sequence[str],
+    figures: Mapping[str, str],
+    settings: Mapping[str, Any],
+    thumbnail: Thumbnail,
+) -> str:
+    """Returns the text of `report.html`.
+
+    Args:
+        title: The page's heading.
+        metrics: What `compute_metrics` returned, with `split` and `split_kind`, and any of the
+            other keys of `metrics.json`.
+        scored: The table that was given to `compute_metrics`, with `region` and `patches`.
+        classes: In the order in which to show them.
+        figures: From `report_figures`.
+        settings: The run's settings, by name.
+        thumbnail: Gives the RGB pixels of a sample id. Called only for the mistakes shown.
+    """
     wrong = mistakes(scored, classes).to_dict("records") if len(scored) else []
-    return pages.get_template("report.html").render(
+    return render_page(
+        "report.html",
+        figures,
         title=title,
         metrics=metrics,
         classes=classes,
         short_names=dict(zip(classes, short_names(classes), strict=True)),
         settings=settings,
         split=_SPLITS[metrics["split_kind"]],
-        resamples=RESAMPLES,
-        plots=_plots(metrics, scored, classes, history),
         mistaken=len(wrong),
         worst=[row | _picture(thumbnail, row["id"]) for row in wrong[:MISTAKES_SHOWN]],
     )
-
-
-def _plots(
-    metrics: Mapping[str, Any],
-    scored: pd.DataFrame,
-    classes: Sequence[str],
-    history: pd.DataFrame | None,
-) -> dict[str, str]:
-    figures = {}
-    # A user's own style may be dark, or send every label through TeX.
-    with style.context("default"):
-        if metrics["n"]:
-            figures["confusion"] = confusion_figure(scored, classes)
-        if metrics["auc"] is not None:
-            figures["roc"] = roc_figure(scored, classes)
-        if metrics["review"]:
-            figures["confidence"] = confidence_figure(scored, classes)
-        if history is not None and history["epoch"].gt(1).any():
-            figures["history"] = history_figure(history)
-        return {name: figure_address(figure) for name, figure in figures.items()}
 
 
 def _picture(thumbnail: Thumbnail, sample_id: str) -> dict[str, str | None]:

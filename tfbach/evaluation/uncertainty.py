@@ -39,8 +39,11 @@ def resampled(measure: Measure, units: np.ndarray, repeats: np.ndarray, seed: in
     return _in_chunks(measure, weights, len(units), RESAMPLES)
 
 
-def interval(draws: np.ndarray, units: int) -> list[float] | None:
-    """Returns the 95% interval of a figure from its draws, or None with fewer than two `units`."""
+def interval(draws: np.ndarray, units: int, least: float = 0) -> list[float] | None:
+    """Returns the 95% interval of a figure from its draws, or None with fewer than two `units`.
+
+    The figure lies between `least` and 1, as a share does from 0 and a kappa from -1.
+    """
     draws = draws[~np.isnan(draws)]
     if units < 2 or not len(draws):
         return None
@@ -49,9 +52,9 @@ def interval(draws: np.ndarray, units: int) -> list[float] | None:
     bound = TAIL ** (1 / units)
     if np.allclose(draws, 1):
         return [bound, 1.0]
-    if np.allclose(draws, 0):
+    if np.allclose(draws, 0) and least == 0:
         return [0.0, 1 - bound]
-    return np.quantile(draws, [TAIL, 1 - TAIL]).clip(0, 1).tolist()
+    return np.quantile(draws, [TAIL, 1 - TAIL]).clip(least, 1).tolist()
 
 
 def by_fold(measure: Measure, folds: np.ndarray, repeats: np.ndarray) -> tuple[Figures, np.ndarray]:

@@ -115,9 +115,7 @@ def _own(sample: Sample, views: Sequence[View]) -> JoinedGrid | str:
             "same extractor and patch size as in training."
         )
     try:
-        grid = JoinedGrid(
-            ((UPRIGHT, PiecedGrid([FileRows.of(sample)], sample.patches)),)
-        )
+        grid = JoinedGrid(((UPRIGHT, PiecedGrid([FileRows.of(sample)], sample.patches)),))
         if not np.isfinite(grid.mean()).all():  # The mean is needed later, and is remembered.
             sample.features()
     except TfbachError as error:

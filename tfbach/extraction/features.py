@@ -8,6 +8,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 
 from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.sample import Sample
@@ -60,6 +61,13 @@ class Features(Mapping[str, np.ndarray]):
     def coordinates(self, sample_id: str) -> np.ndarray:
         """Returns the top left corner of each of a sample's patches, as (x, y) in its file."""
         return self._samples[sample_id].coordinates(tilings_of(self.settings)[0])
+
+    def embeddings(self) -> pd.DataFrame:
+        """Returns `id,label,patient,site`, and each sample's mean features as `f0`, `f1`..."""
+        names = ("id", "label", "patient", "site")
+        facts = [[getattr(sample, n) or "" for n in names] for sample in self._samples.values()]
+        means = pd.DataFrame([self.grids[name].mean() for name in self._samples]).add_prefix("f")
+        return pd.DataFrame(facts, columns=names).join(means)
 
     @cached_property
     def _samples(self) -> dict[str, Sample]:

@@ -28,6 +28,8 @@ class Treatment(NamedTuple):
 
 
 UPRIGHT = Treatment()
+# The copy whose stain is shifted before any normalisation, as another laboratory's would be.
+SHIFTED = -1
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,15 @@ def encode_views(views: Sequence[View], patches: np.ndarray) -> list[np.ndarray]
     side = patches.shape[1]
 
     @cache
-    def stained(orientation: int) -> np.ndarray:
+    def stained(orientation: int, shifted: bool) -> np.ndarray:
+        own = np.asarray(_stain_step(1, side)(patches)) if shifted else patches
         # Turned before its stain is measured, as in an export, whose encoder does the measuring.
-        turned = turn(tf.constant(patches), orientation, axis=1) if orientation else patches
+        turned = turn(tf.constant(own), orientation, axis=1) if orientation else own
         return np.asarray(_stain_step(0, side)(turned) if views[0].normalised else turned)
 
     def treated(treatment: Treatment) -> np.ndarray:
-        own = stained(treatment.orientation)
-        return np.asarray(_stain_step(treatment.copy, side)(own)) if treatment.copy else own
+        own = stained(treatment.orientation, treatment.copy == SHIFTED)
+        return np.asarray(_stain_step(treatment.copy, side)(own)) if treatment.copy > 0 else own
 
     features: dict[View, np.ndarray] = {}
     for engine in dict.fromkeys(view.engine for view in views):

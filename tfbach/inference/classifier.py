@@ -22,16 +22,20 @@ Classify = Callable[[np.ndarray, np.ndarray], dict]
 Classifier = Callable[[Grids], Answers]
 
 
-def head_scorer(head: keras.Model, scan: Scan, orientations: int) -> Callable[[Grids], np.ndarray]:
-    """Returns the function from grids to `(orientations, grids, classes)` probabilities."""
+def head_scorer(head: keras.Model, scan: Scan, orientations: int) -> Callable[..., np.ndarray]:
+    """Returns the function from grids to `(orientations, grids, classes)` probabilities.
+
+    It may also be given other treatments, in place of those orientations.
+    """
     run = tf.function(lambda sequences: head(sequences, training=False), autograph=False)
     run = run.get_concrete_function(ragged_spec(head.input.shape[-1]))
 
-    def score(grids: Grids) -> np.ndarray:
-        turned = [grid.under(Treatment(n)) for n in range(orientations) for grid in grids]
+    def score(grids: Grids, treatments: Sequence[Treatment] = ()) -> np.ndarray:
+        treatments = treatments or [Treatment(n) for n in range(orientations)]
+        turned = [grid.under(treatment) for treatment in treatments for grid in grids]
         probabilities = np.empty((len(turned), head.output.shape[-1]), np.float32)
         in_batches(turned, lambda batch: [run(ragged_batch(batch, scan))], [probabilities])
-        return probabilities.reshape(orientations, len(grids), head.output.shape[-1])
+        return probabilities.reshape(len(treatments), len(grids), head.output.shape[-1])
 
     return score
 

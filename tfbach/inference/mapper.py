@@ -1,6 +1,6 @@
 """Maps slides, one after another, with one loaded model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +52,18 @@ class Mapper:
                 mapped, answer = map_by_patches(slide, self.predictor, self.patch_reviewer, folder)
             else:
                 mapped = map_by_windows(slide, self.predictor, self.window, folder)
+        if point := self.predictor.point:
+            calls = point.calls(mapped.probabilities, mapped.classes)
+            mapped = replace(mapped, positive=calls & (mapped.labels >= 0))
         row, notes = _summary_row(mapped, answer), self.warnings
+        if point and mapped.positive is not None:
+            row["positive_share"] = share = float(mapped.positive[mapped.tissue].mean())
+            notes.append(f"{share:.0%} of the tissue is positive at the operating point.")
+            if answer:
+                row["positive"] = point.calls(answer.probabilities, mapped.classes).item()
         if answer:
             doubt = f", for review as {row['reason']}" * row["review"]
+            doubt += {True: ", positive", False: ", negative", None: ""}[row.get("positive")]
             probability = answer.probabilities.max()
             notes.insert(0, f"The slide's answer is {row['prediction']}, {probability:.2f}{doubt}.")
         if percent := round(100 * row["unfamiliar_share"]):

@@ -4,19 +4,21 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import keras
 import numpy as np
 
 from tfbach.cache_lock import cache_in_use
 from tfbach.cohort.kinds.image import ArraySample
+from tfbach.cohort.reading.listing import is_manifest
 from tfbach.cohort.reading.reader import read_inputs
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings, lists_settings, sources_of
-from tfbach.errors import Problem, wrong_call
+from tfbach.errors import Problem, refuse, wrong_call
+from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.evaluation.predictions import prediction_table
 from tfbach.extraction.cache import features_folder
 from tfbach.extraction.encoding import Encoding, source_of
@@ -37,6 +39,7 @@ from tfbach.phrases import counted, some
 from tfbach.runs.folder import check_free
 from tfbach.runs.model_file import load_reviewer, load_run_model, quantized_files
 from tfbach.runs.record import ModelCard
+from tfbach.runs.results import ranks_of
 from tfbach.runs.run import Run
 from tfbach.setting_groups import InputSettings
 
@@ -53,6 +56,7 @@ class Predictor:
         warnings: What a user of the answers must know about the review flag.
         model: The whole Keras graph, if the model came from a run and not from an export.
         reviewer: What sets the review flag, if the model came from a run.
+        point: The operating point, which adds the column `positive`.
     """
 
     classes: list[str]
@@ -62,6 +66,7 @@ class Predictor:
     warnings: Sequence[str] = field(default=(), repr=False)
     model: keras.Model | None = field(default=None, repr=False)
     reviewer: Reviewer | None = field(default=None, repr=False)
+    point: OperatingPoint | None = field(default=None, repr=False)
 
     @property
     def scale(self) -> float | None:
@@ -75,6 +80,7 @@ class Predictor:
         *,
         explain: str | Path | None = None,
         explain_class: str | None = None,
+        by: Literal["sample", "patient"] = "sample",
         **settings: Unpack[InputSettings],
     ) -> Predictions:
         """Classifies files, folders, manifests and slides, or arrays of pixels.
@@ -83,6 +89,7 @@ class Predictor:
             inputs: One path or several; or one image, as `(height, width[, channels])`, or several.
             explain: A new folder for a picture of each patch's contribution to each answer.
             explain_class: The class to explain, or "all". By default, the predicted one.
+            by: "patient" gives one row for each patient, in which the worst finding counts.
 
         Example:
             >>> pixels = np.full((512, 768, 3), 200, np.uint8)
@@ -96,6 +103,8 @@ class Predictor:
         paths = [isinstance(each, str | os.PathLike) for each in listed]
         if not listed or any(paths) != all(paths):
             raise wrong_call("Expected one or more paths, or one or more arrays, but not both.")
+        if by not in ("sample", "patient"):
+            raise wrong_call(f"--by cannot be {by!r}. Choose sample or patient.")
         if explain is None and explain_class is not None:
             raise wrong_call("--explain-class needs a folder for its pictures. Give --explain.")
         request = None
@@ -106,14 +115,27 @@ class Predictor:
                 )
             check_free(Path(explain), "--explain")
             request = ExplanationRequest(Path(explain), classes_named(explain_class, self.classes))
-        if not all(paths):
+        cohort = None
+        if all(paths):
+            cohort = read_inputs(listed, reading.replace(**self.settings.kind_settings()))
+        if by == "patient" and not (cohort and any(sample.patient for sample in cohort.samples)):
+            refuse(cohort.failures() if cohort else (), "No patient can be classified")
+            raise wrong_call("--by patient needs patients. Give a manifest with a patient column.")
+        if not cohort:
             arrays = [ArraySample.of(a, reading.mpp, f"array {n}") for n, a in enumerate(listed)]
             pairs = [(array, extract_in_memory(array, self.views)) for array in arrays]
             return self._predictions(pairs, [], [], request)
-        cohort = read_inputs(listed, reading.replace(**self.settings.kind_settings()))
         with self.feature_folder() as folder:
             found, problems = extract(cohort.samples, self.views, folder)
-            return self._predictions(found, cohort.failures() + problems, cohort.notes(), request)
+            answers = self._predictions(
+                found, cohort.failures() + problems, cohort.notes(), request
+            )
+        if by == "patient" or any(is_manifest(Path(each)) for each in listed):
+            answers = answers.with_facts([sample for sample, _ in found])
+        if by == "patient":
+            unread = {cohort.listed_patients.get(each.path, "") for each in answers.problems} - {""}
+            return answers.by_patient(ranks_of(self.settings, self.classes, self.point), unread)
+        return answers
 
     def probabilities(self, images: Sequence[np.ndarray], mpp: float | None = None) -> np.ndarray:
         """Returns a row of probabilities for each array of pixels."""
@@ -166,6 +188,8 @@ class Predictor:
             notes.append(f"Unlike the training data, and so marked for review: {some(odd)}.")
         table = prediction_table([s.id for s in samples], answers.probabilities, self.classes)
         table = table.assign(review=answers.review, reason=answers.reasons)
+        if self.point:
+            table["positive"] = self.point.calls(answers.probabilities, self.classes)
         if request and self.reviewer and samples:
             source = (head_of(self.model), self.settings, self.reviewer.centre)
             write_explanations(request, found, table, self.classes, *source)
@@ -194,7 +218,8 @@ def run_predictor(run: Run, compute: Settings) -> Predictor:
     settings = run.settings.replace(precision=resolve_precision(compute.precision), engine=engine)
     quantized = quantized_files(run, required=True) if runtime_named(engine).quantize else []
     model, warnings = load_run_model(run, settings.precision), run.record.calibration.warnings()
-    return model_predictor(model, run.classes, settings, load_reviewer(run), quantized, warnings)
+    loaded = model_predictor(model, run.classes, settings, load_reviewer(run), quantized, warnings)
+    return replace(loaded, point=run.record.operating_point)
 
 
 def served_predictor(card: ModelCard, engine: Engine, call: Classify) -> Predictor:
@@ -203,4 +228,11 @@ def served_predictor(card: ModelCard, engine: Engine, call: Classify) -> Predict
     engine = file_engine(source) if (source := source_of(settings)) else engine
     views = [View(engine, tiling) for tiling in tilings_of(settings)]
     classify = export_classifier(call, Scan.of(settings), len(card.classes), card.calibrated)
-    return Predictor(card.classes, settings, views, classify, card.calibration.warnings())
+    return Predictor(
+        card.classes,
+        settings,
+        views,
+        classify,
+        card.calibration.warnings(),
+        point=card.operating_point,
+    )

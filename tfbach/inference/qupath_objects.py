@@ -42,14 +42,16 @@ def map_objects(mapped: PatchMap, origin: tuple[int, int], *, tiles: bool) -> It
                 "Mean probability": mapped.probabilities[cells][:, number].mean(),
                 "Share for review": mapped.review[cells].mean(),
             }
+            if mapped.positive is not None:
+                measurements["Share positive"] = mapped.positive[cells].mean()
             yield item("annotation", part, number, measurements)
     for row, col in np.argwhere(mapped.labels >= 0) if tiles else ():
         corners = np.multiply([col, row, col + 1, row + 1], mapped.side)
         chances = zip(mapped.classes, mapped.probabilities[row, col], strict=True)
         measurements = {f"Probability of {name}": round(float(p), 4) for name, p in chances}
         measurements["For review"] = mapped.review[row, col]
-        if mapped.attention is not None:
-            measurements["Attention"] = mapped.attention[row, col]
+        for name, values in (("Attention", mapped.attention), ("Positive", mapped.positive)):
+            measurements |= {} if values is None else {name: values[row, col]}
         box = shapely.box(*np.minimum(corners, mapped.size[::-1] * 2))
         yield item("tile", box, mapped.labels[row, col], measurements)
 

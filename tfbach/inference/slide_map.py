@@ -143,6 +143,8 @@ def _areas(mapped: PatchMap) -> pd.DataFrame:
         "share": area / area.sum(),
         "review_share": [(mapped.review & mask).sum() / max(1, mask.sum()) for mask in masks],
     }
+    if mapped.positive is not None:
+        columns["positive_share"] = [(mapped.positive & m).sum() / max(1, m.sum()) for m in masks]
     return pd.DataFrame(columns)
 
 
@@ -154,4 +156,5 @@ def _patches(mapped: PatchMap) -> pd.DataFrame:
     )
     table = pd.DataFrame({"x": x, "y": y, **dict(columns), "review": mapped.review[tissue]})
     table["unfamiliar"] = mapped.unfamiliar[tissue]
-    return table if mapped.attention is None else table.assign(attention=mapped.attention[tissue])
+    optional = {"attention": mapped.attention, "positive": mapped.positive}
+    return table.assign(**{name: a[tissue] for name, a in optional.items() if a is not None})

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from PIL import Image, ImageEnhance
 from scipy import ndimage
 from shapely.geometry.base import BaseGeometry
 
@@ -24,7 +25,7 @@ from tfbach.imaging.slides import Slide
 from tfbach.pictures.fonts import legible
 
 DPI = 120
-TINT = 0.3
+TINT = 0.35
 # Attention is drawn as a multiple of an even share, from the first of these to the second.
 ATTENTION_RANGE = (1, 100)
 ATTENTION_COLOURS = "viridis"
@@ -66,7 +67,8 @@ def map_figure(title: str, slide: Slide, mapped: PatchMap, known: Sequence[BaseG
         axes = figure.add_subplot(rows, cols, number)
         if box not in pictures:
             pictures[box] = _picture(slide, box, _INCHES * DPI // cols)
-        axes.imshow(pictures[box], extent=(box[0], box[2], box[3], box[1]))
+        picture = pictures[box] if layer == "Tissue" else _muted(pictures[box])
+        axes.imshow(picture, extent=(box[0], box[2], box[3], box[1]))
         if layer == "Classes":
             for area, colour in zip(areas, colours, strict=True):
                 _draw(axes, area, facecolor=to_rgba(colour, TINT), edgecolor=colour, lw=1.2)
@@ -109,6 +111,11 @@ def _picture(slide: Slide, box: Box, max_side: int) -> np.ndarray:
     height, width = box[3] - box[1], box[2] - box[0]
     size = scaled_size((ceil(height), ceil(width)), min(1, max_side / max(height, width)))
     return slide.window(np.array(box[:2]), np.diag([width / size[1], height / size[0]]), size)
+
+
+def _muted(picture: np.ndarray) -> np.ndarray:
+    """Takes most of the colour out, since yellow over eosin's pink would pass for orange."""
+    return np.asarray(ImageEnhance.Color(Image.fromarray(picture)).enhance(0.25))
 
 
 def _draw(axes: Axes, area: BaseGeometry, **style: Any) -> None:

@@ -1,7 +1,10 @@
 """What a run says about its calibration: a record, a sentence and `calibration.csv`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from tfbach.cohort.splits.calibration_part import patients_needed
 from tfbach.evaluation.calibration import Calibration, HeldOut, tempered
@@ -55,6 +58,21 @@ def write_calibration_answers(
     folder: Path, answers: HeldOut, calibration: Calibration, classes: Sequence[str]
 ) -> None:
     """Writes the held-out answers, after calibration, and which of them set the review flag."""
+    vouches = (answers.vouchers != "") & bool(calibration.least)
+    write_csv(_table(answers, calibration, classes, vouches=vouches), folder / CALIBRATION)
+
+
+def write_validation_answers(
+    folder: Path, by_fold: Mapping[int, HeldOut], calibration: Calibration, classes: Sequence[str]
+) -> None:
+    """Writes each fold's answers for its validation samples, after calibration."""
+    if tables := [_table(each, calibration, classes, fold=n) for n, each in by_fold.items()]:
+        write_csv(pd.concat(tables), folder / "validation.csv")
+
+
+def _table(
+    answers: HeldOut, calibration: Calibration, classes: Sequence[str], **columns: Any
+) -> pd.DataFrame:
     samples, probabilities = (
         answers.samples,
         tempered(answers.probabilities, calibration.temperature),
@@ -62,6 +80,6 @@ def write_calibration_answers(
     table = prediction_table(
         [s.id for s in samples], probabilities, classes, [s.label for s in samples]
     )
-    table["patient"] = [sample.patient or "" for sample in samples]
-    table["vouches"] = (answers.vouchers != "") & bool(calibration.least)
-    write_csv(table, folder / CALIBRATION)
+    table = table.assign(patient=[sample.patient or "" for sample in samples], **columns)
+    point = calibration.point
+    return table.assign(positive=point.calls(probabilities, classes)) if point else table

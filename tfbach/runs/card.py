@@ -17,6 +17,7 @@ _FIGURES = (
     "per_class",
     "split",
     "review",
+    "operating_point",
 )
 
 
@@ -34,6 +35,7 @@ def model_card(run: Run, precision: str, limits: Sequence[str] = ()) -> ModelCar
         width=record.width * run.settings.orientations,
         grid=record.grid,
         calibration=record.calibration,
+        operating_point=record.operating_point,
         precision=precision,
         settings=settings,
         data={"fingerprint": record.data, "samples": record.samples, "model": record.model_sha256},

@@ -13,6 +13,9 @@ from typing import Any
 
 from filelock import FileLock
 
+EXPERIMENT = "tfbach"
+# Without this tag, `mlflow ui` opens on its pages for language models.
+_KIND = ("mlflow.experimentKind", "custom_model_development")
 # MLflow fills these tables itself while it makes a store.
 _BOOKKEEPING = {"alembic_version", "workspaces"}
 
@@ -33,6 +36,37 @@ def open_client() -> Any:
         if url.database and url.database != ":memory:" and "uri" not in url.query:
             _create_if_blank(Path(url.database))
     return mlflow.MlflowClient(uri)
+
+
+def users_run() -> str | None:
+    """Returns the id of the run that the user has open, with `mlflow.start_run` or `mlflow run`."""
+    import mlflow
+
+    run = mlflow.active_run()
+    return run.info.run_id if run else os.environ.get("MLFLOW_RUN_ID")
+
+
+def experiment_id(client: Any) -> str:
+    """Returns the experiment that the user has chosen, or else `tfbach`, ready to take runs."""
+    # `mlflow.set_experiment` sets this variable too.
+    if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        experiment = client.get_experiment(chosen)
+    else:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+        if not client.get_experiment_by_name(name):
+            with unless_it_exists():  # Another command may be creating it too.
+                client.create_experiment(name, tags=dict([_KIND]))
+        experiment = client.get_experiment_by_name(name)
+    number = experiment.experiment_id
+    if experiment.lifecycle_stage != "active":
+        # A deleted experiment keeps its name. Its runs come back with it, and are deleted again.
+        client.restore_experiment(number)
+        while runs := client.search_runs([number]):
+            for run in runs:
+                client.delete_run(run.info.run_id)
+    if _KIND[0] not in experiment.tags:
+        client.set_experiment_tag(number, *_KIND)
+    return number
 
 
 @contextmanager

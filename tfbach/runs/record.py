@@ -7,6 +7,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, computed_field
 
 from tfbach.errors import TfbachError
+from tfbach.evaluation.colour_baseline import ColourBaseline
+from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.files import write_text
 from tfbach.formats import FORMAT_VERSION, check_format, current_description
 
@@ -78,6 +80,8 @@ class RunRecord(_Versioned):
         versions: Of the main packages.
         seen_contents: Keys of the samples that were trained, validated or calibrated on.
         seen_patients: The patients of those samples.
+        operating_point: The threshold that makes an answer positive, if one was asked for.
+        colour_baseline: What the training samples' colours alone predict, for later reports.
     """
 
     command: str
@@ -92,6 +96,8 @@ class RunRecord(_Versioned):
     versions: dict[str, str]
     seen_contents: list[str]
     seen_patients: list[str]
+    operating_point: OperatingPoint | None = None
+    colour_baseline: ColourBaseline | None = None
 
 
 class ModelCard(_Versioned):
@@ -109,6 +115,7 @@ class ModelCard(_Versioned):
         metrics: The run's main figures, and how its split was made.
         limits: What the model is not for, and what it refuses.
         files: The hashes of its graphs, by name.
+        operating_point: The threshold behind the output `positive`, if there is one.
     """
 
     classes: list[str]
@@ -122,6 +129,7 @@ class ModelCard(_Versioned):
     metrics: dict[str, Any]
     limits: list[str]
     files: dict[str, str] = {}
+    operating_point: OperatingPoint | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -16,7 +16,7 @@ def used_settings(command: str, settings: Settings) -> dict[str, Any]:
         "per_patient": not settings.per_patient,
         "normal_samples": settings.normal == "none",
         "validate_every": not settings.patience,
-        "keep": not settings.patience,
+        "robustness": not settings.robustness,
         "tokens": settings.tokens == "declared",
         "scan": settings.shuffle_patches,
         "folds": settings.group == "site",

@@ -14,6 +14,7 @@ from tfbach import progress
 from tfbach.config import Settings
 from tfbach.files import aside, is_intact_zip
 from tfbach.models.optimizers import OPTIMIZERS
+from tfbach.training.averaging import WeightAverage
 from tfbach.training.batches import Feed
 from tfbach.training.fit import CURVES, DivergedError, Fit, Fits, Weights, history_table
 
@@ -77,7 +78,7 @@ def stopping_point(
         losses: The validation loss after each epoch.
         patience: The checks with no better loss after which training stops, or 0 for never.
         every: The epochs from one check to the next.
-        keep: "last" or "best". Until the first check, the last epoch is kept.
+        keep: With "best", the best check's epoch is kept, and otherwise the last.
     """
     best = min(every, len(losses))
     for epoch in range(every, len(losses) + 1, every) if patience else ():
@@ -96,6 +97,7 @@ def fit_epochs(
     *,
     description: str = "Training",
     checkpoint: Path | None = None,
+    on_epoch: Callable[[int, dict[str, float]], None] | None = None,
 ) -> Fits:
     """Trains a compiled model until every rule has stopped, and returns the result of each.
 
@@ -105,21 +107,48 @@ def fit_epochs(
         model: The model, which is left with the last epoch's weights.
         feed: Its data.
         settings: `epochs`, `validate_every` and `keep` are used.
-        patiences: The rules. 0 never stops, and keeps the last epoch.
+        patiences: The rules. 0 never stops.
         description: The name of the progress bar.
         checkpoint: A file that holds the state every few minutes, and that a restart goes on from.
+        on_epoch: Is given each finished epoch, from 1, and its curves.
     """
     with progress.task(description, settings.epochs * feed.steps) as advance:
         every = math.ceil(settings.validate_every / feed.steps)
         rule = partial(stopping_point, every=every, keep=settings.keep)
-        state = _Progress(patiences, rule, advance, checkpoint)
+        average = WeightAverage() if settings.keep == "average" else None
+        state = _Progress(patiences, rule, average, advance, checkpoint)
         state.set_model(model)
+        status = _Status(settings.epochs, on_epoch)
         state.restore()
         done = len(state.rows)
         advance(done * feed.steps)
         if not state.all_stopped():
-            feed.fit(model, done, epochs=settings.epochs, callbacks=[state], verbose=0)
+            callbacks = [each for each in (average, state, status) if each]
+            feed.fit(model, done, epochs=settings.epochs, callbacks=callbacks, verbose=0)
     return {patience: state.result(patience, settings) for patience in patiences}
+
+
+class _Status(keras.callbacks.Callback):
+    """Shows the epoch, the loss and the validation accuracy beside the bar, and reports epochs."""
+
+    def __init__(self, epochs: int, on_epoch: Callable | None) -> None:
+        super().__init__()
+        self.epochs, self.on_epoch, self.epoch, self.validation = epochs, on_epoch, 0, ""
+
+    def on_epoch_begin(self, epoch: int, logs: dict | None = None) -> None:
+        self.epoch = epoch + 1
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
+        progress.status(
+            f"epoch {self.epoch}/{self.epochs}, loss {logs['loss']:.3f}{self.validation}"
+        )
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        if "val_accuracy" in logs:
+            self.validation = f", validation accuracy {logs['val_accuracy']:.3f}"
+        self.on_train_batch_end(0, logs)
+        if self.on_epoch:
+            self.on_epoch(self.epoch, {name: float(logs[name]) for name in CURVES if name in logs})
 
 
 class _Progress(keras.callbacks.Callback):
@@ -129,12 +158,13 @@ class _Progress(keras.callbacks.Callback):
         self,
         patiences: Sequence[int],
         rule: Callable,
+        average: WeightAverage | None,
         advance: progress.Advance,
         checkpoint: Path | None,
     ) -> None:
         super().__init__()
         self.patiences, self.advance, self.checkpoint = patiences, advance, checkpoint
-        self.rule = rule
+        self.rule, self.average = rule, average
         self.rows: list[list[float]] = []  # The curves, then the seconds, of each epoch.
         self.kept: dict[int, Weights] = {}
         self.diverged = False
@@ -142,6 +172,9 @@ class _Progress(keras.callbacks.Callback):
 
     def point(self, patience: int) -> tuple[int, int | None]:
         return self.rule([row[CURVES.index("val_loss")] for row in self.rows], patience)
+
+    def current(self) -> Weights:
+        return self.average.weights if self.average else self.model.get_weights()
 
     def all_stopped(self) -> bool:
         return all(self.point(patience)[1] for patience in self.patiences)
@@ -163,7 +196,7 @@ class _Progress(keras.callbacks.Callback):
         best = {self.point(patience)[0] for patience in self.patiences if patience}
         self.kept = {number: weights for number, weights in self.kept.items() if number in best}
         if len(self.rows) in best:
-            self.kept[len(self.rows)] = self.model.get_weights()
+            self.kept[len(self.rows)] = self.current()
         self.model.stop_training = self.all_stopped()
         if self.checkpoint and time.monotonic() - self.saved > CHECKPOINT_SECONDS:
             self.save(self.checkpoint)
@@ -178,7 +211,7 @@ class _Progress(keras.callbacks.Callback):
             )
         history = history_table([row[:-1] for row in self.rows[:stop]])
         seconds = sum(row[-1] for row in self.rows[:stop])
-        weights = self.kept[best] if patience else self.model.get_weights()
+        weights = self.kept[best] if patience else self.current()
         return Fit(weights, best, history, seconds)
 
     def variables(self) -> list[keras.Variable]:
@@ -187,7 +220,8 @@ class _Progress(keras.callbacks.Callback):
 
     def save(self, path: Path) -> None:
         arrays: dict[str, Any] = {f"state {n}": each for n, each in enumerate(self.variables())}
-        for epoch, weights in self.kept.items():
+        average = {"average": self.average.weights} if self.average else {}
+        for epoch, weights in (self.kept | average).items():
             arrays |= {f"{epoch} {n}": weight for n, weight in enumerate(weights)}
         with aside(path) as file:
             np.savez(file, rows=self.rows, kept=list(self.kept), **arrays)
@@ -200,5 +234,8 @@ class _Progress(keras.callbacks.Callback):
             for n, variable in enumerate(self.variables()):
                 variable.assign(arrays[f"state {n}"])
             self.rows = arrays["rows"].tolist()
+            numbers = range(len(self.model.weights))
             for epoch in arrays["kept"].tolist():
-                self.kept[epoch] = [arrays[f"{epoch} {n}"] for n in range(len(self.model.weights))]
+                self.kept[epoch] = [arrays[f"{epoch} {n}"] for n in numbers]
+            if self.average:
+                self.average.weights = [arrays[f"average {n}"] for n in numbers]

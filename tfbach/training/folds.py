@@ -1,7 +1,8 @@
 """Trains a model for each fold, and keeps each finished one so that a restart skips it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,11 @@ from tfbach.training.linear import fit_linear
 from tfbach.training.pixel_feeds import check_readable
 from tfbach.training.plan import Plan
 
+# Takes a fold, an epoch and its curves, as soon as that epoch ends.
+OnEpoch = Callable[[int, int, dict[str, float]], None]
 
-def fit_folds(encoded: EncodedCohort, work: Path) -> Iterator[FoldModel]:
+
+def fit_folds(encoded: EncodedCohort, work: Path, on_epoch: OnEpoch) -> Iterator[FoldModel]:
     """Trains every fold's head on cached features. Each result is read when it is asked for."""
     folds = _files(encoded.plan, work)
     lacking = [path for path in folds if not is_intact_zip(path)]
@@ -32,17 +36,17 @@ def fit_folds(encoded: EncodedCohort, work: Path) -> Iterator[FoldModel]:
                 advance(1)
     else:
         for path in lacking:
-            _train_fold(encoded.plan, folds[path], path, encoded)
+            _train_fold(encoded.plan, folds[path], path, on_epoch, encoded)
     return (frozen_model(encoded, fold, Fit.read(path)) for path, fold in folds.items())
 
 
-def fine_tune_folds(plan: Plan, work: Path) -> Iterator[FoldModel]:
+def fine_tune_folds(plan: Plan, work: Path, on_epoch: OnEpoch) -> Iterator[FoldModel]:
     """Trains every fold's encoder and head. Each result is read when it is asked for."""
     folds = _files(plan, work)
     if lacking := [path for path in folds if not is_intact_zip(path)]:
         check_readable(plan)
     for path in lacking:
-        _train_fold(plan, folds[path], path)
+        _train_fold(plan, folds[path], path, on_epoch)
     return (fine_tuned_model(plan, f, Fit.read(path)) for path, f in folds.items())
 
 
@@ -72,10 +76,13 @@ def _files(plan: Plan, work: Path) -> dict[Path, Fold]:
     return {work / f"fold-{fold.index}.npz": fold for fold in plan.split.folds}
 
 
-def _train_fold(plan: Plan, fold: Fold, path: Path, encoded: EncodedCohort | None = None) -> None:
+def _train_fold(
+    plan: Plan, fold: Fold, path: Path, on_epoch: OnEpoch, encoded: EncodedCohort | None = None
+) -> None:
     count, checkpoint = len(plan.split.folds), path.with_suffix(".epoch.npz")
     description = "Training" if count == 1 else f"Training fold {fold.index} of {count}"
     how: dict[str, Any] = {"description": description, "checkpoint": checkpoint}
+    how["on_epoch"] = partial(on_epoch, fold.index)
     if encoded:
         fit = _fit(*_task(encoded, fold), **how)
     else:

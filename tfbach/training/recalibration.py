@@ -10,10 +10,11 @@ import pandas as pd
 
 from tfbach import progress
 from tfbach.cohort.sample import Sample
-from tfbach.config import config_text
+from tfbach.config import Settings, config_text
 from tfbach.errors import refuse
-from tfbach.evaluation.calibration import HeldOut, fit_calibration, tempered
+from tfbach.evaluation.calibration import HeldOut, calibration_for, tempered
 from tfbach.evaluation.confidence import BEFORE
+from tfbach.evaluation.embeddings import Embeddings
 from tfbach.evaluation.predictions import probability_column
 from tfbach.extraction.extract import extract
 from tfbach.files import aside, write_text
@@ -29,6 +30,7 @@ from tfbach.runs.calibration_files import calibration_note, review_basis, write_
 from tfbach.runs.model_file import load_reviewer, quantized_files, save_model, save_parts
 from tfbach.runs.results import scored_table, write_results
 from tfbach.runs.run import CONFIG, PATCH_REVIEWER, RECORD, REVIEWER, TRIALS, TRIALS_TABLE, Run
+from tfbach.runs.used_settings import used_settings
 
 _FOLDS = 20
 _OF_TRAINING = ("kept_epochs", "validation_accuracy", "training_seconds")
@@ -43,7 +45,7 @@ def recalibrate(
     predictor: Predictor,
     samples: Sequence[Sample],
     units: Mapping[str, str],
-    coverage: float,
+    settings: Settings,
     out: Path,
     source: str,
     notes: Sequence[str],
@@ -55,15 +57,18 @@ def recalibrate(
         predictor: Its predictor, whose model is changed.
         samples: Labelled samples of patients who are new to the model.
         units: Each sample's patient, or what stands in for one.
-        coverage: The coverage to calibrate for.
+        settings: The run's, with the coverage and the operating point to calibrate for.
         out: The new run's folder.
         source: The name of the samples' cohort, for the report.
         notes: Sentences for the summary.
     """
     answers, means = _answers(predictor, samples, units)
-    calibration, names = fit_calibration(answers, coverage), [units[s.id] for s in samples]
+    calibration, names = (
+        calibration_for(answers, settings, run.classes),
+        [units[s.id] for s in samples],
+    )
     reviewer = load_reviewer(run)
-    scored = _cross_fitted(run, answers, means, units, reviewer, coverage)
+    scored = _cross_fitted(run, answers, means, units, reviewer, settings)
 
     for head in heads_of(predictor.model):
         apply_temperature(head, calibration.temperature)
@@ -79,13 +84,14 @@ def recalibrate(
             "model_sha256": save_model(predictor.model, out),
             "parts": save_parts(reviewers, quantized_files(run), out),
             "calibration": review_basis(calibration),
+            "operating_point": calibration.point,
             "seen_contents": sorted(
                 {*record.seen_contents, *(m.content for s in samples for m in s.members)}
             ),
             "seen_patients": sorted({*record.seen_patients, *patients}),
         }
     record.model_copy(update=changes).write(out / RECORD)
-    used = run.used_settings | {"coverage": coverage}
+    used = used_settings(record.command, settings)
     write_text(out / CONFIG, config_text(used))
     for name in ("splits.csv", "history.csv", TRIALS, TRIALS_TABLE):
         if (run.folder / name).exists():
@@ -97,9 +103,22 @@ def recalibrate(
         "answers here were calibrated on the other patients.",
         "split_kind": "external",
         "temperatures": [t * calibration.temperature for t in run.metrics["temperatures"]],
-        "notes": [calibration_note(calibration, run.classes, coverage, _REMEDY), *notes],
+        "notes": [
+            calibration_note(calibration, run.classes, settings.coverage, _REMEDY),
+            *([calibration.point.note()] if calibration.point else []),
+            *notes,
+        ],
+        "data": source,
     }
-    write_results(out, scored, run.classes, samples, used, facts, run.history)
+    by_id = dict(zip((sample.id for sample in samples), means, strict=True))
+    write_results(
+        *(out, scored, run.classes, samples, used, facts),
+        history=run.history,
+        point=calibration.point,
+        embeddings=Embeddings.of(
+            samples, units, lambda some: np.stack([by_id[s.id] for s in some])
+        ),
+    )
 
 
 def _answers(
@@ -124,17 +143,19 @@ def _cross_fitted(
     means: np.ndarray,
     units: Mapping[str, str],
     reviewer: Reviewer,
-    coverage: float,
+    settings: Settings,
 ) -> pd.DataFrame:
     """Returns the scored answers, each calibrated and reviewed without its own patient."""
     names = np.array([units[sample.id] for sample in answers.samples])
     folds, tables = np.unique(names, return_inverse=True)[1] % _FOLDS, []
     for own in (folds == number for number in np.unique(folds)):
-        held, calibration = answers.where(own), fit_calibration(answers.where(~own), coverage)
+        held = answers.where(own)
+        calibration = calibration_for(answers.where(~own), settings, run.classes)
         others = reviewer.extended(means[~own], names[~own].tolist(), calibration.least)
         probabilities = tempered(held.probabilities, calibration.temperature).astype(np.float32)
         flagged = reviewed(probabilities, means[own], others)
-        table = scored_table(held.samples, flagged, run.classes, units, Tiling.of(run.settings))
+        extras = Tiling.of(settings), calibration.point, run.record.colour_baseline
+        table = scored_table(held.samples, flagged, run.classes, units, *extras)
         table[[BEFORE + probability_column(n) for n in run.classes]] = held.probabilities.mean(0)
         tables.append(table.assign(least=calibration.least).set_index(np.flatnonzero(own)))
     return pd.concat(tables).sort_index()

@@ -13,13 +13,20 @@ import pandas as pd
 from tfbach import progress
 from tfbach.config import config_text
 from tfbach.evaluation.calibration import Calibration, HeldOut
+from tfbach.evaluation.colour_baseline import ColourBaseline
+from tfbach.evaluation.embeddings import Embeddings
 from tfbach.extraction.encoding import Encoding
 from tfbach.files import write_text
-from tfbach.imaging.grids import cell_tiling
+from tfbach.imaging.grids import Tiling, cell_tiling
 from tfbach.models.encoders.encoder import join_encoders, members_of
 from tfbach.models.graph import assemble, on_own_features
 from tfbach.models.heads.architectures import apply_temperature
-from tfbach.runs.calibration_files import calibration_note, review_basis, write_calibration_answers
+from tfbach.runs.calibration_files import (
+    calibration_note,
+    review_basis,
+    write_calibration_answers,
+    write_validation_answers,
+)
 from tfbach.runs.model_file import save_model, save_parts
 from tfbach.runs.record import RunRecord
 from tfbach.runs.results import write_results
@@ -44,6 +51,7 @@ def write_model(results: Sequence[FoldResult], calibration: Calibration) -> None
     for head in heads:
         apply_temperature(head, calibration.temperature)
     seen = {s.id: s for f in folds for s in f.train + f.validation + f.calibration}.values()
+    trained = {sample.id: sample for fold in folds for sample in fold.train + fold.validation}
     rows, cols = zip(*(sample.grid(cell_tiling(settings)).shape for sample in seen), strict=True)
     reviewers = {REVIEWER: fit_reviewer(encoded, folds, calibration.least)}
     if settings.whole_slides:
@@ -62,6 +70,8 @@ def write_model(results: Sequence[FoldResult], calibration: Calibration) -> None
             versions={"python": python_version()} | {name: version(name) for name in _PACKAGES},
             seen_contents=sorted({member.content for sample in seen for member in sample.members}),
             seen_patients=sorted({sample.patient for sample in seen if sample.patient}),
+            operating_point=calibration.point,
+            colour_baseline=ColourBaseline.fit(list(trained.values()), Tiling.of(settings)),
         ).write(plan.out / RECORD)
     write_text(plan.out / CONFIG, config_text(used_settings(plan.command, settings)))
 
@@ -92,10 +102,13 @@ def write_tables(
     history.insert(0, "fold", history.pop("fold"))
     write_csv(history, plan.out / "history.csv")
     write_calibration_answers(plan.out, held_out, calibration, plan.classes)
+    validated = {each.fold.index: each.validation for each in results if each.validation}
+    write_validation_answers(plan.out, validated, calibration, plan.classes)
     remedy, random = _remedy(plan), settings.split == "random"
     notes = [
         *notes,
         calibration_note(calibration, plan.classes, settings.coverage, remedy, random=random),
+        *([calibration.point.note()] if calibration.point else []),
     ]
     if not all(fit.converged for fit in fits):
         notes.append(
@@ -105,6 +118,7 @@ def write_tables(
     accuracies = [fit.history["val_accuracy"][fit.epoch - 1] for fit in fits if fit.epoch]
     accuracies = [each for each in accuracies if not isnan(each)]
     facts = {
+        "data": plan.cohort.name,
         "split": plan.split.description(refitted=is_refitted(settings)),
         "split_kind": plan.split.kind,
         "kept_epochs": [fit.epoch for fit in fits],
@@ -115,7 +129,13 @@ def write_tables(
     }
     used = used_settings(plan.command, settings)
     with progress.task("Writing the report", 0):
-        write_results(plan.out, scored, plan.classes, plan.cohort.samples, used, facts, history)
+        embeddings = Embeddings.of(plan.used_samples(), plan.split.units, results[0].encoded.means)
+        write_results(
+            *(plan.out, scored, plan.classes, plan.cohort.samples, used, facts),
+            history=history,
+            point=calibration.point,
+            embeddings=embeddings,
+        )
 
 
 def _remedy(plan: Plan) -> str:

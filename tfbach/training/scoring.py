@@ -9,18 +9,21 @@ import pandas as pd
 
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.folds import Fold, inner_folds
-from tfbach.evaluation.calibration import Calibration, HeldOut, fit_calibration, tempered
+from tfbach.evaluation.calibration import Calibration, HeldOut, calibration_for, tempered
+from tfbach.evaluation.colour_baseline import ColourBaseline
 from tfbach.evaluation.confidence import BEFORE
 from tfbach.evaluation.predictions import probability_column
 from tfbach.evaluation.size_baseline import patch_count_predictions
 from tfbach.imaging.grids import Tiling
 from tfbach.inference.classifier import head_scorer, reviewed
 from tfbach.inference.patch_answers import patch_scorer
+from tfbach.inference.robustness import changed_answers
 from tfbach.models.preprocessing.scan import Scan
 from tfbach.models.review import PATCH_RULE, Reviewer
 from tfbach.runs.results import scored_table
 from tfbach.training.encoded_cohort import EncodedCohort, FoldModel
 from tfbach.training.fit import Fit
+from tfbach.training.folds import is_refitted
 from tfbach.training.linear import fit_linear
 
 _SLIDES_OF_PATCHES = 128
@@ -31,6 +34,8 @@ class FoldResult(NamedTuple):
 
     Attributes:
         head: None after the first repeat, since the run's model does not hold those heads.
+        validation: The answers for the validation part, unless the model was refitted on it.
+        changed: With `robustness`, whether each test answer changes, for each kind of change.
     """
 
     fold: Fold
@@ -38,13 +43,19 @@ class FoldResult(NamedTuple):
     head: keras.Model | None
     fit: Fit
     test: HeldOut
+    validation: HeldOut | None
+    changed: dict[str, np.ndarray]
 
 
 def answer_test_part(model: FoldModel) -> FoldResult:
     """Returns a fold's model with its answers for the test part."""
     fold, encoded, head, fit = model
-    answers = _answering(encoded, head)(fold.test)
-    return FoldResult(fold, encoded, head if fold.repeat == 1 else None, fit, answers)
+    answer, settings, changed = _answering(encoded, head), encoded.plan.settings, {}
+    validation = answer(fold.validation) if fold.validation and not is_refitted(settings) else None
+    if settings.robustness and fold.test:
+        changed = changed_answers(fold.test, encoded.encoding.views(), head, settings)
+    kept = head if fold.repeat == 1 else None
+    return FoldResult(fold, encoded, kept, fit, answer(fold.test), validation, changed)
 
 
 def calibration_answers(results: Sequence[FoldResult]) -> HeldOut:
@@ -60,7 +71,7 @@ def calibration_answers(results: Sequence[FoldResult]) -> HeldOut:
     if fold.calibration:
         return _answering(encoded, head)(fold.calibration)
     answers = _out_of_fold(encoded, fold) if plan.refits_cheaply else None
-    answers = answers or _answering(encoded, head)(fold.validation)
+    answers = answers or results[0].validation or _answering(encoded, head)(fold.validation)
     if plan.validation_chooses and plan.settings.split != "random":
         chose = {sample.id for sample in fold.validation}
         tainted = [sample.id in chose for sample in answers.samples]
@@ -75,11 +86,12 @@ def score_folds(results: Sequence[FoldResult], calibration: Calibration) -> pd.D
     calibration has seen every test sample, so it would flatter the figures.
     """
     tables = []
-    for fold, encoded, _, _, test in results:
+    for fold, encoded, _, _, test, _, changed in results:
         others = [r.test for r in results if r.fold.repeat == fold.repeat and r.fold is not fold]
-        coverage = encoded.plan.settings.coverage
-        own = fit_calibration(HeldOut.joined(others), coverage) if others else calibration
-        tables.append(_scored(encoded, fold, test, own))
+        plan, own = encoded.plan, calibration
+        if others:
+            own = calibration_for(HeldOut.joined(others), plan.settings, plan.classes)
+        tables.append(_scored(encoded, fold, test, own).assign(**changed))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -144,7 +156,8 @@ def _scored(
     reviewer = fit_reviewer(encoded, [fold], calibration.least)
     probabilities = tempered(test.probabilities, calibration.temperature).astype(np.float32)
     answers = reviewed(probabilities, encoded.means(fold.test), reviewer)
-    table = scored_table(fold.test, answers, plan.classes, plan.split.units, tiling)
+    extras = calibration.point, ColourBaseline.fit(fold.train + fold.validation, tiling)
+    table = scored_table(fold.test, answers, plan.classes, plan.split.units, tiling, *extras)
     table[[BEFORE + probability_column(name) for name in plan.classes]] = test.probabilities.mean(0)
     if plan.cohort.has_slides:
         table["by_patch_count"] = patch_count_predictions(

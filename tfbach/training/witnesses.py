@@ -18,7 +18,7 @@ from tfbach.training.batches import Examples
 
 # The patches that are searched: up to so many slides, and so many feature values in all.
 MOST_SLIDES, MOST_VALUES = 128, 2**26
-WITNESS_SHARE, FEWEST_WITNESSES = 0.01, 2
+WITNESS_SHARE, FEWEST_WITNESSES = 0.01, 4
 ROUNDS = 4
 REFERENCES = 2048
 WARM_UP_STEPS, WARM_UP_BAGS, OTHER_PATCHES = 200, 8, 56

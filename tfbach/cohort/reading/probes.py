@@ -1,19 +1,18 @@
 """Each file's digest, size and pixel size, remembered for as long as the file is unchanged."""
 
 import os
-import sqlite3
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from tfbach import progress
+from tfbach.cache_tables import FAULTS, cache_table
 from tfbach.cohort.file_identity import file_digest, file_stamp
 from tfbach.errors import TfbachError
-from tfbach.files import cache_folder
 from tfbach.imaging.feature_files import feature_shape, has_feature_suffix
 from tfbach.imaging.images import probe_image
 from tfbach.imaging.slides import open_slide, slide_files
@@ -22,6 +21,9 @@ THREADS = min(8, 2 * (os.cpu_count() or 1))
 
 # Raise this version when a change to a reader makes the remembered probes wrong.
 _DATABASE = "probes-2.sqlite"
+_TABLE = (
+    "probes (file TEXT PRIMARY KEY, version TEXT, digest TEXT, height INT, width INT, mpp REAL)"
+)
 
 
 class File(NamedTuple):
@@ -130,23 +132,10 @@ def _probe(file: File, state: _State) -> Probe | TfbachError:
     )
 
 
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache_folder() / _DATABASE)) as database, database:
-        database.execute(
-            "CREATE TABLE IF NOT EXISTS probes "
-            "(file TEXT PRIMARY KEY, version TEXT, digest TEXT, height INT, width INT, mpp REAL)"
-        )
-        yield database
-
-
 def _recall(states: dict[File, _State]) -> dict[File, Probe]:
     query = "SELECT digest, height, width, mpp FROM probes WHERE file = ? AND version = ?"
     known = {}
-    # The database only saves time, so reading goes on without it.
-    with suppress(OSError, sqlite3.Error), _database() as database:
-        database.execute("BEGIN")
+    with suppress(*FAULTS), cache_table(_DATABASE, _TABLE) as database:
         for file, state in states.items():
             if row := database.execute(query, (state.identity, state.stamp)).fetchone():
                 known[file] = Probe._make([*row, state.stamp])
@@ -155,5 +144,5 @@ def _recall(states: dict[File, _State]) -> dict[File, Probe]:
 
 def _remember(probes: dict[File, Probe], states: dict[File, _State]) -> None:
     rows = [(states[f].identity, probe.stamp, *probe[:4]) for f, probe in probes.items()]
-    with suppress(OSError, sqlite3.Error), _database() as database:
+    with suppress(*FAULTS), cache_table(_DATABASE, _TABLE) as database:
         database.executemany("INSERT OR REPLACE INTO probes VALUES (?, ?, ?, ?, ?, ?)", rows)

@@ -119,7 +119,9 @@ def read_inputs(inputs: Sequence[str | Path], settings: Settings) -> Cohort:
     samples = [replace(sample, label=names[sample.label or ""] or None) for sample in samples]
     if settings.per_patient:  # Labels decide nothing here, so those that differ stop nothing.
         samples = by_patient([replace(s, label=None, part=None) for s in samples], findings)
-    return _cohort(Path(inputs[0] if len(inputs) == 1 else "."), samples, findings)
+    cohort = _cohort(Path(inputs[0] if len(inputs) == 1 else "."), samples, findings)
+    known: list[Entry | Sample] = [*entries, *samples]
+    return replace(cohort, listed_patients={e.id: e.patient for e in known if e.patient})
 
 
 def read_slides(

@@ -10,7 +10,7 @@ import shapely
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from tfbach.evaluation.colours import GREY, class_colours
+from tfbach.evaluation.colours import GREY, RED, class_colours
 from tfbach.evaluation.inline import jpeg_address
 from tfbach.evaluation.patch_map import PatchMap
 from tfbach.imaging.regions import Region
@@ -47,6 +47,10 @@ def viewer_page(
         "classes": mapped.classes,
         "colours": colours,
         "grey": GREY,
+        "red": RED,
+        "positive": None
+        if mapped.positive is None
+        else mapped.positive[tissue].astype(int).tolist(),
         "ramp": [to_hex(colour) for colour in colormaps[ATTENTION_COLOURS](np.linspace(0, 1, 32))],
         "attentionRange": ATTENTION_RANGE,
         "cells": np.flatnonzero(tissue).tolist(),

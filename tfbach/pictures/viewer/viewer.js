@@ -21,7 +21,7 @@ function canvasLayer(draw, options) {
 }
 
 // Where the page has no tile at this zoom, part of a coarser one is enlarged.
-canvasLayer(async (context, { x, y, z }) => {
+const slide = canvasLayer(async (context, { x, y, z }) => {
   for (let up = 0; z - up >= coarsest; up++) {
     const address = data.tiles[`${z - up}/${x >> up}/${y >> up}`];
     if (!address) continue;
@@ -55,6 +55,7 @@ function colourOf(patch, shown) {
     return [data.ramp[Math.round(share * (data.ramp.length - 1))], 0.3 + 0.7 * Math.sqrt(share)];
   }
   if (label < 0) return [data.grey, 1];
+  if (shown === "positive") return [data.red, data.positive[patch]];
   return shown === "classes" ? [data.colours[label], 1] : [data.colours[shown], data.percent[patch][shown] / 100];
 }
 
@@ -71,19 +72,25 @@ const overlay = canvasLayer((context, tile) => {
       context.fillRect(...rectangle);
     }
   });
-}, { opacity: Number(byId("opacity").value) });
+});
 
 function showLayer() {
   const [shown, ramp] = [byId("layer").value, byId("ramp")];
   const [bar, low, high] = ramp.children;
   const isAttention = shown === "attention";
-  ramp.hidden = shown === "classes";
+  ramp.hidden = shown === "classes" || shown === "positive";
   bar.style.background = `linear-gradient(to right, ${isAttention ? data.ramp : ["white", data.colours[shown]]})`;
   [low.textContent, high.textContent] = isAttention ? ["An even share", `${data.attentionRange[1]} times that`] : [0, 1];
   overlay.redraw();
 }
 byId("layer").onchange = byId("review").onchange = showLayer;
-byId("opacity").oninput = (event) => overlay.setOpacity(Number(event.target.value));
+// The stain fades as the classes come, since yellow over eosin's pink would pass for orange.
+function showOpacity() {
+  const opacity = Number(byId("opacity").value);
+  overlay.setOpacity(opacity);
+  slide.getContainer().style.filter = `saturate(${Math.max(0, 1 - 2 * opacity)})`;
+}
+byId("opacity").oninput = showOpacity;
 
 if (data.outlines.length) {
   const outlines = L.layerGroup(data.outlines.map(({ label, rings }) => {
@@ -127,3 +134,4 @@ for (const button of document.querySelectorAll(".patches button")) {
 const tissue = L.latLngBounds([]);
 for (const cell of data.cells) tissue.extend(cellBounds(Math.floor(cell / cols), cell % cols));
 map.fitBounds(tissue, { padding: [12, 12] });
+showOpacity();

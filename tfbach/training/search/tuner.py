@@ -52,7 +52,6 @@ class Search:
 
     def run(self, algorithm: str, most: int | None) -> None:
         """Searches to the end."""
-        self.tracker.open()
         space, role = self.hypermodel.space, distributed.role()
         sizes = [len(values) if isinstance(values, list) else 0 for values in space.values()]
         if algorithm == "hyperband":
