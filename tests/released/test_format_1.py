@@ -1,8 +1,5 @@
 """`format-1.tar.xz` holds a run and its two exports as 0.1.0 wrote them, and its prediction."""
 
-import tarfile
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,13 +7,7 @@ import pytest
 import tfbach
 from tests import tiny
 
-
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder)
-    return folder
+ARCHIVE = "format-1.tar.xz"
 
 
 def assert_predicts_as_then(model, released):

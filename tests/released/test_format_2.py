@@ -3,9 +3,6 @@
 `run.csv` and `linear.csv` are that release's predictions. The exports are of `run`.
 """
 
-import tarfile
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pandas as pd
@@ -17,12 +14,7 @@ from tests import tiny
 IMAGE = np.asarray(tiny.picture("red", 5, (512, 1024)))
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name("format-2.tar.xz")) as archive:
-        archive.extractall(folder)
-    return folder
+ARCHIVE = "format-2.tar.xz"
 
 
 @pytest.mark.parametrize("name", ["run", "linear", "savedmodel", "litert"])

@@ -9,8 +9,10 @@ from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.reading.reader import read_cohort
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.checks import training_problems
-from tfbach.cohort.splits.folds import Split, cross_validation, holdout
+from tfbach.cohort.splits.cross_validation import cross_validation
+from tfbach.cohort.splits.folds import Split
 from tfbach.cohort.splits.groups import in_order
+from tfbach.cohort.splits.holdout import holdout
 from tfbach.commands.settings import completed, for_this_machine
 from tfbach.config import Settings, Sources
 from tfbach.errors import refuse, wrong_call

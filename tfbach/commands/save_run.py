@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.reading.reader import read_cohort
 from tfbach.cohort.sample import Sample
-from tfbach.cohort.splits.folds import Split, holdout, split_around
+from tfbach.cohort.splits.folds import Split
+from tfbach.cohort.splits.holdout import holdout, split_around
 from tfbach.commands.settings import checked_sources, completed, for_this_machine
 from tfbach.config import Settings, lists_settings
 from tfbach.errors import refuse, wrong_call

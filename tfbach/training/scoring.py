@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tfbach.cohort.sample import Sample
-from tfbach.cohort.splits.folds import Fold, inner_folds
+from tfbach.cohort.splits.cross_validation import inner_folds
+from tfbach.cohort.splits.folds import Fold
 from tfbach.evaluation.calibration import Calibration, HeldOut, calibration_for, tempered
 from tfbach.evaluation.colour_baseline import ColourBaseline
 from tfbach.evaluation.confidence import BEFORE

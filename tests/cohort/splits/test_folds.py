@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cohort.making import photo, region
-from tfbach.cohort.splits.folds import cross_validation, holdout
+from tfbach.cohort.splits.cross_validation import cross_validation
+from tfbach.cohort.splits.holdout import holdout
 from tfbach.config import Settings
 from tfbach.errors import TfbachError
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import itemgetter
 from typing import Literal
 
@@ -187,3 +187,8 @@ def _likeness(first: str, second: str) -> int:
 
 def _pieces(name: str) -> list[str]:
     return re.findall(r"\d+|[^\W\d_]+", name.casefold())
+
+
+def joined(groups: Iterable[Group]) -> Group:
+    """Returns the samples of several groups as one, in order."""
+    return in_order(chain.from_iterable(groups))

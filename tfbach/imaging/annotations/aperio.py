@@ -25,19 +25,16 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECAS
 def read_aperio(root: Element) -> Iterator[Mark]:
     """Yields the marks of every layer, with negative regions cut out of that layer's outlines."""
     for layer in root.iter("Annotation"):
-        layer_label = _layer_label(layer)
-        outlines, negatives = [], []
-        for region in layer.iter("Region"):
-            # An analysis copies the outlines that it ran on into a layer of its own.
-            area = "analysis results" if layer.get("Type") == _ANALYSIS_LAYER else _area(region)
-            if isinstance(area, str):
-                yield area
-            elif region.get("NegativeROA") == "1":
-                negatives.append(area)
-            else:
-                label = region.get("Text", "").strip() or _attribute_value(region) or layer_label
-                outlines.append(Outline(region.get("Id", ""), label, area))
-        yield from with_negatives_cut_out(outlines, negatives)
+        yield from with_negatives_cut_out(_marks(layer))
+
+
+def _marks(layer: Element) -> Iterator[tuple[Element, Mark]]:
+    layer_label = _layer_label(layer)
+    for region in layer.iter("Region"):
+        # An analysis copies the outlines that it ran on into a layer of its own.
+        area = "analysis results" if layer.get("Type") == _ANALYSIS_LAYER else _area(region)
+        label = region.get("Text", "").strip() or _attribute_value(region) or layer_label
+        yield region, area if isinstance(area, str) else Outline(region.get("Id", ""), label, area)
 
 
 def _area(region: Element) -> BaseGeometry | str:

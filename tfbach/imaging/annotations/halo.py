@@ -22,16 +22,11 @@ def read_halo(root: Element) -> Iterator[Mark]:
     for layer in root.iter("Annotation"):
         name = layer.get("Name", "").strip()
         label = "" if DEFAULT_LAYER_NAME.fullmatch(name) else name
-        outlines, negatives = [], []
-        for region in layer.iter("Region"):
-            area = _area(region)
-            if isinstance(area, str):
-                yield area
-            elif region.get("NegativeROA") == "1":
-                negatives.append(area)
-            else:
-                outlines.append(Outline("", label, area))
-        yield from with_negatives_cut_out(outlines, negatives)
+        areas = ((region, _area(region)) for region in layer.iter("Region"))
+        yield from with_negatives_cut_out(
+            (region, area if isinstance(area, str) else Outline("", label, area))
+            for region, area in areas
+        )
 
 
 def _area(region: Element) -> BaseGeometry | str:

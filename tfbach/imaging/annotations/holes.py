@@ -1,7 +1,8 @@
 """Outlines that mark what is not part of a lesion, and are cut out of the outlines around them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from xml.etree.ElementTree import Element
 
 import shapely
 from shapely.geometry.base import BaseGeometry
@@ -14,10 +15,20 @@ _CAMELYON16_TUMOUR, _CAMELYON16_EXCLUSION = frozenset({"_0", "_1"}), "_2"
 _CAMELYON17_TUMOUR, _CAMELYON17_EXCLUSION = "metastases", "normal"
 
 
-def with_negatives_cut_out(
-    outlines: list[Outline], negatives: list[BaseGeometry]
-) -> Iterator[Mark]:
-    """Yields a layer's outlines less its negative regions, and counts those that cut nothing."""
+def with_negatives_cut_out(regions: Iterable[tuple[Element, Mark]]) -> Iterator[Mark]:
+    """Yields a layer's marks less its negative regions, and counts those that cut nothing.
+
+    Args:
+        regions: Each `Region` of an Aperio or HALO layer, with the mark that it draws.
+    """
+    outlines, negatives = [], []
+    for region, mark in regions:
+        if not isinstance(mark, Outline):
+            yield mark
+        elif region.get("NegativeROA") == "1":
+            negatives.append(mark.area)
+        else:
+            outlines.append(mark)
     cut, unused = _cut_out(outlines, negatives)
     yield from cut
     yield from ["negative regions outside any outline"] * unused

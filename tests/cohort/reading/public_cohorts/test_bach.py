@@ -8,7 +8,7 @@ from PIL import Image
 from tests.cohort.making import pixels, write_geojson, write_images, write_manifest, write_slide
 from tfbach.cohort.reading.reader import read_cohort, read_inputs
 from tfbach.cohort.splits.checks import training_problems
-from tfbach.cohort.splits.folds import holdout
+from tfbach.cohort.splits.holdout import holdout
 from tfbach.config import Settings
 from tfbach.errors import TfbachError
 from tfbach.imaging.grids import Tiling
