@@ -14,12 +14,12 @@ import tfbach
 from tfbach.cohort.synthetic import generate_cohort
 from tfbach.cohort.synthetic_tissue import Stain, paint
 
-SIZE = (7168, 4096)
+SIZE = (14336, 8192)
 TISSUE = {
-    "Normal": (300, 300, 6900, 3800),
-    "Benign": (900, 1300, 2500, 2900),
-    "InSitu": (2900, 600, 4300, 2000),
-    "Invasive": (4300, 1600, 6200, 3200),
+    "Normal": (600, 600, 13800, 7600),
+    "Benign": (1500, 2800, 4700, 6000),
+    "InSitu": (5400, 1700, 8400, 4700),
+    "Invasive": (8900, 3200, 12500, 6400),
 }
 
 out, rng = Path(sys.argv[1]), np.random.default_rng(0)
@@ -30,4 +30,4 @@ for label, (left, top, right, bottom) in TISSUE.items():
     ImageDraw.Draw(mask).rounded_rectangle((0, 0, *mask.size), min(mask.size) / 2.1, fill=255)
     slide.paste(paint(label, mask.size[::-1], stain, rng), (left, top), mask)
 tifffile.imwrite(out / "generated.tif", np.asarray(slide), tile=(256, 256), compression="jpeg")
-print(tfbach.map(run, out / "generated.tif", out / "map", side=2, mpp=0.5))
+print(tfbach.map(run, out / "generated.tif", out / "map", mpp=0.5))

@@ -78,4 +78,5 @@ def run_with_views(manifest, quick, tmp_path_factory):
     """Two encoders at two scales, with every treatment and the four-direction head."""
     views = {"encoder": "tiny,tinier", "downsamples": "1,2", "orientations": 2, "stain_copies": 1}
     options = quick | views | {"stain": "macenko", "head": "fourway", "coverage": 0.5}
+    options |= {"keep": "best", "validate_every": 1}
     return tfbach.train(manifest, tmp_path_factory.mktemp("runs") / "views", **options)

@@ -74,9 +74,7 @@ def test_a_setting_that_would_be_ignored_is_refused(call, options, message):
 
 def test_a_preset_a_file_and_a_control_may_hold_unused_settings(tmp_path, caplog):
     (tmp_path / "config.toml").write_text('group = "site"\nunits = 3\n')
-    settings = resolve(
-        "train", config=tmp_path / "config.toml", preset="accurate", head="attention"
-    )
+    settings = resolve("train", config=tmp_path / "config.toml", preset="quick", head="attention")
     assert settings.stated().keys() == {"encoder", "downsamples", "head", "refit"}
     assert not resolve(head="mean", units=256).states("units")
     assert "The head mean does not use units" in caplog.text

@@ -6,11 +6,22 @@ from tfbach.errors import wrong_call
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {"split": "random", "folds": 10, "refit": True, "max_patches": 6000},
-    "accurate": {
+    "quick": {
         "encoder": "dino-small",
         "downsamples": "2,4,8",
         "head": "linear",
         "penalty": 0.03,
+        "refit": True,
+    },
+    "accurate": {
+        "encoder": "dino-small",
+        "downsamples": "whole",
+        "encoder_size": 320,
+        "orientations": 4,
+        "head": "linear",
+        "fine_tune": True,
+        "encoder_learning_rate": 4e-5,
+        "token_share": 0.5,
         "refit": True,
     },
     "pathology": {

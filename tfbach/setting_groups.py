@@ -78,7 +78,10 @@ class _Input(_Files, total=False):
     patient_pattern: Annotated[
         str | None,
         Setting(
-            None, "Input", "Regular expression whose first group is the patient in a path, or none."
+            None,
+            "Input",
+            "A regular expression whose first group is the patient in a file's path, such as "
+            "'case([0-9]+)'. none turns off the search for ids in names.",
         ),
     ]
     patient_column: Annotated[
@@ -172,7 +175,7 @@ class _Encoder(_EncoderName, total=False):
         Setting(
             None,
             "Features",
-            "What it then divides by, in place of its own deviation, such as 0.229,0.224,0.225.",
+            "The standard deviation that the encoder then divides by, such as 0.229,0.224,0.225.",
             str | None,
         ),
     ]
@@ -256,7 +259,9 @@ class _Compute(_Precision, total=False):
     engine: Annotated[
         str,
         Setting(
-            "keras", "Compute", "What runs the encoder. A run predicts with its own by default."
+            "keras",
+            "Compute",
+            "The runtime of the encoder. A run predicts with the one it trained with.",
         ),
     ]
 
@@ -277,8 +282,8 @@ class _HeadName(TypedDict, total=False):
         Setting(
             "bilstm",
             "Model",
-            "What classifies the patches' features. For whole slides and feature files, the "
-            "default is attention.",
+            "The classifier on the patches' features. Whole slides and feature files default to "
+            "attention.",
         ),
     ]
 
@@ -320,7 +325,7 @@ class _Layers(_HeadName, total=False):
         ),
     ]
     dropout: Annotated[
-        float, Setting(0.6, "Model", "Dropout rate. For regions, the default is 0.5.", ge=0, lt=1)
+        float, Setting(0.6, "Model", "Dropout rate. Regions default to 0.5.", ge=0, lt=1)
     ]
 
 
@@ -334,13 +339,15 @@ class _Epochs(_Batches, total=False):
         Setting(
             5,
             "Training",
-            "Stop after this many checks with no better validation loss; 0: never.",
+            "Early stopping: stop after this many validation checks with no lower loss. 0 is off.",
             ge=0,
         ),
     ]
     validate_every: Annotated[
         int,
-        Setting(50, "Training", "Steps between those checks, rounded up to whole epochs.", ge=1),
+        Setting(
+            50, "Training", "Steps between validation checks, rounded up to whole epochs.", ge=1
+        ),
     ]
     keep: Annotated[
         Literal["average", "last", "best"],
@@ -352,16 +359,16 @@ class _Epochs(_Batches, total=False):
     ]
     optimizer: Annotated[
         Literal["sgdm", "rmsprop", "adam"],
-        Setting("adam", "Training", "For regions, the default is rmsprop."),
+        Setting("adam", "Training", "The optimiser. Regions default to rmsprop."),
     ]
-    learning_rate: Annotated[float, Setting(1e-4, "Training", "Learning rate.", gt=0)]
+    learning_rate: Annotated[float, Setting(1e-4, "Training", "The head's learning rate.", gt=0)]
     l2: Annotated[
         float, Setting(1e-4, "Training", "L2 factor added to the gradient of weights.", ge=0)
     ]
     class_weights: Annotated[
         bool, Setting(False, "Training", "Weigh the loss so that every class counts the same.")
     ]
-    epochs: Annotated[int, Setting(30, "Training", "Most epochs to train.", ge=1)]
+    epochs: Annotated[int, Setting(30, "Training", "The maximum number of epochs.", ge=1)]
     window: Annotated[
         int,
         Setting(
@@ -418,6 +425,16 @@ class _FineTuning(_FineTune, _Augment, total=False):
         float,
         Setting(8e-5, "Fine-tuning", "The peak learning rate of the encoder's last layer.", gt=0),
     ]
+    token_share: Annotated[
+        float,
+        Setting(
+            1.0,
+            "Fine-tuning",
+            "The share of a ViT's tokens that a training step sees (patch dropout).",
+            gt=0,
+            le=1,
+        ),
+    ]
 
 
 class _Seed(TypedDict, total=False):
@@ -429,7 +446,11 @@ class _Seed(TypedDict, total=False):
 class _Split(_Seed, total=False):
     split: Annotated[
         Literal["auto", "random"],
-        Setting("auto", "Training", "auto keeps patients apart. random is the paper's protocol."),
+        Setting(
+            "auto",
+            "Training",
+            "auto keeps patients apart. random is the paper's, and leaks patients.",
+        ),
     ]
 
 
@@ -452,18 +473,20 @@ class _Decision(TypedDict, total=False):
         Setting(
             None,
             "Decision",
-            "The classes that an operating point detects, such as InSitu,Invasive. By default, the "
+            "The classes that the threshold detects, such as InSitu,Invasive. By default, the "
             "carcinomas.",
             str | None,
         ),
     ]
     sensitivity: Annotated[
         float | None,
-        Setting(None, "Decision", "Set the operating point to this sensitivity.", gt=0, lt=1),
+        Setting(
+            None, "Decision", "Choose a threshold with this sensitivity, such as 0.95.", gt=0, lt=1
+        ),
     ]
     specificity: Annotated[
         float | None,
-        Setting(None, "Decision", "Or set it to this specificity.", gt=0, lt=1),
+        Setting(None, "Decision", "Choose a threshold with this specificity instead.", gt=0, lt=1),
     ]
     class_order: Annotated[
         str | Sequence[str] | None,
@@ -495,7 +518,11 @@ class _NewRun(_Coverage, _Decision, _Tracking): ...
 class _Group(TypedDict, total=False):
     group: Annotated[
         Literal["patient", "site"],
-        Setting("patient", "Cross-validation", "site holds out each site in turn."),
+        Setting(
+            "patient",
+            "Cross-validation",
+            "What folds keep apart. site holds out each site in turn.",
+        ),
     ]
 
 

@@ -80,7 +80,7 @@ def outlines(bench: Bench) -> None:
     areas = pd.DataFrame({a: {b: (ours[a] & theirs[b]).area for b in theirs} for a in ours})
     shares = areas[areas.sum(axis=1) > 0] / tissue.area
     print(
-        f"\nShare of A03's tissue, by outline (down) and map (across)\n{shares.round(3)}\n{found}"
+        f"\nFamiliar tissue of A03, by outline (down) and map (across)\n{shares.round(3)}\n{found}"
     )
 
 

@@ -1,6 +1,8 @@
 import io
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,8 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer.main
 
 from tests import tiny
+from tfbach.cli.app import app
 from tfbach.config import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -26,6 +30,18 @@ def test_help_lists_each_setting():
     text = cli("crossval", "--help").stdout
     missing = [name for name in Settings.model_fields if f"--{name.replace('_', '-')}" not in text]
     assert missing == ["label_map"]
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_gives_an_example_that_parses_before_any_option(name):
+    command = typer.main.get_command(app).commands[name]
+    text = command.get_help(typer.Context(command, info_name=name))
+    examples = re.findall(rf"^  tfbach {name} (.*)", text, re.M)
+    assert examples
+    for example in examples:
+        command.make_context(name, shlex.split(example))
+    assert text.index("Example:") < text.index("\n  --")
+    assert not re.search(r"<bool>|None|\w\|\n", text)
 
 
 def test_inspect_prints_json_without_tensorflow(manifest):

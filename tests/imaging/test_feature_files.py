@@ -118,3 +118,14 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
         (tmp_path / "a.h5").write_bytes(data[:length])
         with pytest.raises(TfbachError, match="not a readable HDF5 file"):
             read_features(tmp_path / "a.h5")
+
+
+def test_an_attribute_whose_type_is_damaged_is_passed_over(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["feats"] = np.ones((2, 3), "f")
+        file.attrs["extractor"] = "uni"
+    # HDF5's message for a string of variable length, changed to a kind that does not exist.
+    sound, damaged = b"\x19\x01\x01\x00\x10", b"\x19\x07\x01\x00\x10"
+    assert path.read_bytes().count(sound) == 1
+    path.write_bytes(path.read_bytes().replace(sound, damaged))
+    assert read_header(path).source == (3, None)

@@ -9,12 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
 from distributed import Client
 
 import tfbach
+from tests import bags
 from tfbach.extraction import cluster, patches
 from tfbach.training import folds
 
@@ -40,6 +42,9 @@ def test_a_worker_is_killed_and_the_results_equal_the_local_ones(
 ):
     options = quick | {"encoder": ENCODER, "folds": 3, "epochs": 2}
     local = tfbach.crossval(manifest, tmp_path / "local", **options)
+    table = bags.write_slides(tmp_path)
+    tissue = {"encoder": ENCODER, "patch_size": bags.PATCH, "precision": "float32"}
+    own_slides = dict(tfbach.features(table, **tissue))
     monkeypatch.setenv("TFBACH_CACHE", str(tmp_path / "shared"))
     monkeypatch.setattr(patches, "tile", lambda *_: pytest.fail("The client encoded."))
     monkeypatch.setattr(folds, "_train_fold", lambda *_: pytest.fail("The client trained."))
@@ -63,6 +68,9 @@ def test_a_worker_is_killed_and_the_results_equal_the_local_ones(
         spread = tfbach.crossval(manifest, tmp_path / "spread", scheduler=address, **options)
         killing.result()
         assert sorted(each.poll() is None for each in workers) == [False, True]
+        slides = tfbach.features(table, scheduler=address, **tissue)
+        for name, features in own_slides.items():
+            np.testing.assert_array_equal(slides[name], features)
     pd.testing.assert_frame_equal(spread.predictions, local.predictions, check_exact=True)
     assert spread.settings == local.settings
 

@@ -24,15 +24,15 @@ def probabilities(table):
 
 
 def test_gradients_accumulated_in_chunks_are_those_of_one_tape(monkeypatch):
-    """Paths are dropped at random, so a second pass that drew anew would not agree."""
+    """Paths and tokens are dropped at random, so a second pass that drew anew would not agree."""
     monkeypatch.setattr(end_to_end, "TRAINING_CHUNK", 3)
-    monkeypatch.setattr(end_to_end, "DROP_PATH", 0.6)
+    monkeypatch.setattr("tfbach.models.encoders.regularisers.DROP_PATH", 0.6)
     settings = Settings(encoder=VIT, units=4, dropout=0, precision="float32")
     encoder = build_encoder(settings)
     factors = end_to_end.unfreeze(encoder, 0.5)
     assert 0 < len(factors) < len(encoder.weights)
     head = build_head(2 * encoder.output.shape[-1], 3, settings)
-    model = end_to_end.EndToEnd(encoder, head, 0)
+    model = end_to_end.EndToEnd(encoder, head, 0, token_share=0.5)
     model.compile("sgd", "sparse_categorical_crossentropy")
     patches = np.stack([tiny.picture("red", n, (32, 32)) for n in range(8)])
     rows = ragged([np.int32([[0, 3], [2, 3], [1, 3]]), np.int32([[4, 7], [5, 7], [6, 7]])])

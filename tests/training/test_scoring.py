@@ -64,13 +64,13 @@ def test_a_linear_head_is_calibrated_out_of_fold_but_not_on_what_chose_it(tiles,
 def test_a_folds_flags_do_not_depend_on_its_own_labels(tiles, tmp_path, monkeypatch):
     from tfbach.training import scoring
 
-    used, original = [], scoring.fit_calibration
+    used, original = [], scoring.calibration_for
 
-    def fit_calibration(answers, coverage):
+    def calibration_for(answers, *more):
         used.append({sample.id for sample in answers.samples})
-        return original(answers, coverage)
+        return original(answers, *more)
 
-    monkeypatch.setattr(scoring, "fit_calibration", fit_calibration)
+    monkeypatch.setattr(scoring, "calibration_for", calibration_for)
     run = tfbach.crossval(tiles, tmp_path / "run", **tiny.LINEAR, folds=3)
     tested = run.splits.query("part == 'test'").groupby("fold")["id"].agg(set)
     assert used == [set(run.predictions["id"]) - own for own in tested]
@@ -120,14 +120,16 @@ def test_a_run_and_its_card_state_only_what_was_used(linear):
 
     stated = (linear.folder / "config.toml").read_text() + linear.report.read_text()
     stated += str(model_card(linear, "float32").settings)
-    assert stated.count("penalty") == 3
+    assert stated.count("penalty") == 4  # The report has it in its methods too.
     assert [
         name for name in ("dropout", "adam", "epochs", "2000<", "repeats") if name in stated
     ] == []
 
 
-def test_small_tiles_are_one_patch_under_any_preset(tiles, linear, tmp_path):
-    run = tfbach.train(tiles, tmp_path / "run", preset="accurate", **tiny.FEATURES)
+@pytest.mark.parametrize("how", [{"preset": "quick"}, {"preset": "accurate", "epochs": 1}])
+def test_small_tiles_are_one_patch_under_any_preset(how, tiles, linear, tmp_path):
+    run = tfbach.train(tiles, tmp_path / "run", **how, **tiny.FEATURES)
+    assert run.settings.encoder_size is None
     assert (run.settings.patch_size, run.settings.downsamples, linear.record.grid) == (
         16,
         "1",

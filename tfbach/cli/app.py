@@ -1,5 +1,6 @@
 """The `tfbach` command. Each verb makes one call of the library and prints what comes back."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,69 +10,93 @@ from typer import Argument, Option, echo
 import tfbach
 from tfbach.cli import output
 from tfbach.cli.exit_status import explained_ending
+from tfbach.cli.help_page import GuidedCommand
 from tfbach.cli.inspection import cohort_json, cohort_text
 from tfbach.cli.options import with_settings
 
 app = typer.Typer(
-    help="Classify breast histology images and slide regions as sequences of patches.\n\n"
+    help="Classify breast histology photos, tiles, slide regions and whole slides.\n\n"
+    "Start with `tfbach inspect DATA`, then `tfbach train DATA --out RUN --preset quick`. "
+    "`tfbach COMMAND --help` has an example.\n\n"
     "Research software, not a medical device.",
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 100},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+command = partial(app.command, cls=GuidedCommand)
 
-Data = Annotated[Path, Argument(help="A folder of class folders or of slides, or a manifest.")]
-RunOut = Annotated[Path, Option(help="The run's folder. An unfinished run in it goes on.")]
-RunIn = Annotated[Path, Argument(help="A run's folder.")]
+Data = Annotated[Path, Argument(help="A folder of images or slides, or a CSV or Excel manifest.")]
+RunOut = Annotated[Path, Option(metavar="DIR", help="The run's folder. An unfinished run resumes.")]
+RunIn = Annotated[Path, Argument(help="The folder that a training command wrote.")]
 
 
-@app.command()
-def demo(out: Annotated[Path, Option(help="Where to work.")] = Path("tfbach-demo")) -> None:
+@command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="A folder for its files.")] = Path(
+        "tfbach-demo"
+    ),
+) -> None:
     """Train, evaluate, export and predict on generated images."""
     echo(tfbach.demo(out))
 
 
-@app.command()
+@command()
 @with_settings("download")
 def download(
-    what: Annotated[str, Argument(metavar="bach|weights", help="BACH is 10.4 GB.")],
-    out: Annotated[Path | None, Option(help="A new folder for BACH.", show_default="bach")] = None,
+    what: Annotated[
+        str,
+        Argument(
+            metavar="bach|weights", help="The BACH data set (10.4 GB), or the weights of --encoder."
+        ),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new folder for BACH.", show_default="bach")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Fetch BACH or an encoder's weights."""
     echo(tfbach.download(what, out, **settings))
 
 
-@app.command()
+@command()
 @with_settings("inspect")
 def inspect(
     data: Data,
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     rows: Annotated[bool, Option("--rows", help="List every sample too.")] = False,
-    deep: Annotated[bool, Option("--deep", help="Decode every sample too.")] = False,
-    preview: Annotated[Path | None, Option(help="A new folder for pictures.")] = None,
+    deep: Annotated[
+        bool, Option("--deep", help="Decode every sample, to find damaged files.")
+    ] = False,
+    preview: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A new folder for pictures of the samples and their patches."),
+    ] = None,
     **settings: Any,
 ) -> None:
-    """Say how a cohort is understood, and list every problem."""
+    """Show a cohort's classes, patients and problems, without training."""
     cohort = tfbach.inspect(data, deep=deep, preview=preview, **settings)
     echo(cohort_json(cohort) if json else cohort_text(cohort, rows=rows))
     raise typer.Exit(1 if cohort.failures() else 0)
 
 
-@app.command()
+@command()
 @with_settings("features")
 def features(
     data: Data,
-    out: Annotated[Path | None, Option(help="A new HDF5 file for the features.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="A new HDF5 file for the features.")
+    ] = None,
     layout: Annotated[
         Any,
         Option(
             parser=str,
-            metavar="trident|clam|stamp",
-            help="Make --out a folder with a file for each sample, which this tool reads.",
+            metavar="TOOL",
+            help="Make --out a folder with a file for each slide, for trident, clam or stamp.",
         ),
     ] = None,
     embeddings: Annotated[
-        Path | None, Option(help="A new CSV file with each sample's mean features.")
+        Path | None, Option(metavar="FILE", help="A new CSV file with each sample's mean features.")
     ] = None,
     **settings: Any,
 ) -> None:
@@ -81,33 +106,42 @@ def features(
     output.finish(result.problems, result.cohort.notes())
 
 
-@app.command()
+@command()
 @with_settings("train")
 def train(
     data: Data,
     out: RunOut,
-    final: Annotated[bool, Option("--final", help="Keep back no test samples.")] = False,
+    final: Annotated[
+        bool, Option("--final", help="Train on the test samples too, for deployment.")
+    ] = False,
     **settings: Any,
 ) -> None:
-    """Train one model, and test it on samples that it never saw."""
+    """Train one model, and test it on held-out patients."""
     echo(tfbach.train(data, out, final=final, **settings))
 
 
-@app.command()
+@command()
 @with_settings("crossval")
 def crossval(data: Data, out: RunOut, **settings: Any) -> None:
     """Cross-validate, keeping patients apart."""
     echo(tfbach.crossval(data, out, **settings))
 
 
-@app.command()
+@command()
 @with_settings("tune")
 def tune(
     data: Data,
     out: RunOut,
-    space: Annotated[Path | None, Option(help="A TOML file.", show_default="the paper's")] = None,
-    search: Annotated[Any, Option(parser=str, metavar="grid|random|bayesian|hyperband")] = "grid",
-    trials: Annotated[int | None, Option(help="The most trainings.")] = None,
+    space: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A TOML search space.", show_default="the head's own"),
+    ] = None,
+    search: Annotated[
+        Any, Option(parser=str, metavar="NAME", help="One of: grid, random, bayesian, hyperband.")
+    ] = "grid",
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Stop after this many trainings.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Search settings with keras-tuner, and test the winner."""
@@ -118,7 +152,7 @@ def tune(
         echo(f"Validation accuracy, %:\n{run.trials_table.to_string(index=False)}\n\n{run}")
 
 
-@app.command()
+@command()
 @with_settings("baseline")
 def baseline(data: Data, out: RunOut, **settings: Any) -> None:
     """Fine-tune a patch classifier with majority vote.
@@ -128,12 +162,12 @@ def baseline(data: Data, out: RunOut, **settings: Any) -> None:
     echo(tfbach.baseline(data, out, **settings))
 
 
-@app.command()
+@command()
 @with_settings("evaluate")
 def evaluate(
     run: RunIn,
     data: Data,
-    out: Annotated[Path, Option(help="A new folder for the results.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the results.")],
     **settings: Any,
 ) -> None:
     """Score a run on another cohort."""
@@ -142,44 +176,49 @@ def evaluate(
     output.finish(results.problems)
 
 
-@app.command()
+@command()
 def compare(
     runs: Annotated[list[str], Argument(help="Runs or evaluations with the same test samples.")],
-    out: Annotated[Path, Option(help="A new folder for the comparison.")],
-    seed: Annotated[int, Option(help="Seed of the resampling.")] = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the comparison.")],
+    seed: Annotated[int, Option(metavar="N", help="Seed of the bootstrap.")] = 0,
 ) -> None:
-    """Give the differences between models, with intervals from a paired bootstrap."""
+    """Compare models on the same test samples, by a paired bootstrap."""
     echo(tfbach.compare(runs, out, seed=seed))
 
 
-@app.command()
+@command()
 @with_settings("calibrate")
 def calibrate(
     run: RunIn,
     data: Data,
-    out: Annotated[Path, Option(help="A new folder for the calibrated run.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the calibrated run.")],
     **settings: Any,
 ) -> None:
-    """Set a run's probabilities and review flag on your own labelled patients, with no training."""
+    """Recalibrate a run on your own labelled patients, without training."""
     echo(tfbach.calibrate(run, data, out, **settings))
 
 
-@app.command()
+@command()
 @with_settings("predict")
 def predict(
     run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
     inputs: Annotated[
         list[str], Argument(help="Images, slides, feature files, folders, manifests.")
     ],
-    out: Annotated[Path | None, Option(help="A new CSV file.", show_default="stdout")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A new CSV file.", show_default="stdout")
+    ] = None,
     explain: Annotated[
         Path | None, Option(metavar="DIR", help="A new folder for each patch's contribution.")
     ] = None,
     explain_class: Annotated[
-        str | None, Option(help="The class to explain, or all.", show_default="the predicted one")
+        str | None,
+        Option(
+            metavar="CLASS", help="The class to explain, or all.", show_default="the predicted one"
+        ),
     ] = None,
     by: Annotated[
-        Any, Option(parser=str, metavar="sample|patient", help="What each row stands for.")
+        Any, Option(parser=str, metavar="UNIT", help="A row for each sample, or each patient.")
     ] = "sample",
     server: Annotated[str | None, Option(metavar="URL", help="Compute on TF Serving.")] = None,
     **settings: Any,
@@ -203,14 +242,21 @@ def predict(
     output.finish(predictions.problems, predictions.notes)
 
 
-@app.command("map")
+@command("map")
 @with_settings("map")
 def map_slide(
     run: Annotated[Path, Argument(help="A run's folder, or an export's.")],
     slides: Annotated[list[Path], Argument(help="Slides, folders or manifests.")],
-    out: Annotated[Path, Option(help="The map's folder. An unfinished map in it goes on.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The map's folder. An unfinished map resumes.")
+    ],
     side: Annotated[
-        int | None, Option(help="Patches on a window's side.", show_default="as in training")
+        int | None,
+        Option(
+            metavar="N",
+            help="Patches on a side of the sliding window.",
+            show_default="as in training",
+        ),
     ] = None,
     measurements: Annotated[
         bool, Option("--measurements", help="Give QuPath each patch's probabilities too.")
@@ -223,20 +269,24 @@ def map_slide(
     output.finish(getattr(maps, "problems", ()))
 
 
-@app.command()
+@command()
 def export(
     run: RunIn,
-    out: Annotated[Path, Option(help="The folder of numbered versions.")],
-    format: Annotated[Any, Option(parser=str, metavar="savedmodel|litert")] = "savedmodel",
+    out: Annotated[
+        Path, Option(metavar="DIR", help="A folder that gets a numbered version, as in DIR/1.")
+    ],
+    format: Annotated[
+        Any, Option(parser=str, metavar="NAME", help="savedmodel, or litert for phones.")
+    ] = "savedmodel",
     precision: Annotated[
-        str, Option(metavar="float32|bfloat16", help="For a SavedModel.")
+        str, Option(metavar="NAME", help="For a SavedModel: float32 or bfloat16.")
     ] = "float32",
     quantize: Annotated[bool, Option("--quantize", help="For LiteRT: 8-bit weights.")] = False,
     register: Annotated[
         str | None, Option(metavar="NAME", help="Log to MLflow's registry.")
     ] = None,
 ) -> None:
-    """Write a checked export for TF Serving, MLflow or a phone."""
+    """Export a run for TF Serving, MLflow or a phone."""
     echo(
         tfbach.export(
             run, out, format=format, precision=precision, quantize=quantize, register=register
@@ -244,7 +294,7 @@ def export(
     )
 
 
-@app.command()
+@command()
 @with_settings("doctor")
 def doctor(**settings: Any) -> None:
     """Check the versions, device, precision, weights and cache."""
@@ -253,7 +303,7 @@ def doctor(**settings: Any) -> None:
     raise typer.Exit(0 if checkup.healthy else 1)
 
 
-@app.command()
+@command()
 def cache(
     clear: Annotated[bool, Option("--clear", help="Remove all but downloaded weights.")] = False,
 ) -> None:

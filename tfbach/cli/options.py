@@ -9,7 +9,6 @@ import typer
 
 from tfbach.extraction.engines.catalogue import ENGINES
 from tfbach.models.heads.catalogue import HEADS
-from tfbach.presets import PRESETS
 from tfbach.setting_groups import DECLARED, keywords_of
 
 Command = Callable[..., None]
@@ -21,9 +20,16 @@ _TABLES = {
 # These may be on without being asked for, so each also has a flag that turns it off.
 _ON_BY_CONTEXT = ("augment", "class_weights", "refit", "track", "whole_slides")
 _SOURCES = {
-    "config": (Path, "A TOML file of settings, such as a run's config.toml."),
-    "preset": (str, f"A named set of settings: {', '.join(PRESETS)}."),
+    "config": (Path, "FILE", "A TOML file of settings, such as a run's config.toml."),
+    "preset": (
+        str,
+        "NAME",
+        "A recipe. quick: a frozen ViT and logistic regression. accurate: that ViT fine-tuned. "
+        "pathology: the Midnight encoder. paper: the paper's protocol, whose random split leaks "
+        "patients. Without a preset: the paper's BiLSTM, with patients kept apart.",
+    ),
 }
+_PLACEHOLDERS = {int: "N", float: "X", str: "TEXT"}
 
 
 def with_settings(call: str) -> Callable[[Command], Command]:
@@ -42,18 +48,20 @@ def with_settings(call: str) -> Callable[[Command], Command]:
 
 def _option_for(name: str) -> inspect.Parameter | None:
     if name in _SOURCES:
-        return _option(name, *_SOURCES[name])
+        parsed_as, metavar, description = _SOURCES[name]
+        return _option(name, parsed_as, description, metavar=metavar)
     annotation, setting = DECLARED[name]
     if isinstance(setting.default, dict):  # A mapping can be given in a file only.
         return None
     kind, choices = _plain_type(setting.stored_as or annotation)
+    choices = tuple(_TABLES.get(name, choices))
     return _option(
         name,
         kind,
-        setting.help,
+        f"{setting.help} One of: {', '.join(choices)}." if choices else setting.help,
         rich_help_panel=setting.heading,
-        show_default=False if setting.default in (None, False) else str(setting.default),
-        metavar="|".join(_TABLES.get(name, choices)) or None,
+        show_default=False if setting.default is None or kind is bool else str(setting.default),
+        metavar="NAME" if choices else _PLACEHOLDERS.get(kind),
     )
 
 

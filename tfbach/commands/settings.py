@@ -25,6 +25,10 @@ _FINE_TUNING: dict[str, Any] = {
     "window": 128,
 }
 _NEW_LINEAR_HEAD = {"learning_rate": 1e-3}
+# A tile has nothing to show at a coarser scale, and no detail for a larger input.
+_NOT_FOR_TILES = ("downsamples", "encoder_size")
+# A whole view is read larger than the encoder's input, so that random crops of it stay sharp.
+_ROOM_FOR_CROPS = 1.4
 _PRESET_FOR_BAGS = ("encoder", "split", "folds")
 
 log = logging.getLogger(__name__)
@@ -81,11 +85,13 @@ def with_cohort(sources: Sources, cohort: Cohort) -> Sources:
     if kind and kind.is_bag:  # The rest of a preset's recipe is made for photos.
         preset = {name: value for name, value in preset.items() if name in _PRESET_FOR_BAGS}
     elif _has_single_patches(cohort):
-        preset.pop("downsamples", None)  # A tile has nothing to show at a coarser scale.
+        preset = {name: value for name, value in preset.items() if name not in _NOT_FOR_TILES}
     if (stated := sources._replace(preset=defaults | preset).settings()).fine_tune:
         defaults |= _FINE_TUNING | (
             _NEW_LINEAR_HEAD if head_named(stated.head).fitting == "solver" else {}
         )
+        if stated.factors == ("whole",) and stated.encoder_size:
+            defaults["patch_size"] = round(_ROOM_FOR_CROPS * stated.encoder_size)
     defaults |= {"patience": 0} if stated.refit else {}
     sources = sources._replace(preset=defaults | preset)
     if source:

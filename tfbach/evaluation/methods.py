@@ -100,6 +100,8 @@ def _training(settings: Values) -> Iterator[str]:
         yield "The weights with the lowest validation loss were kept."
     if settings.get("augment"):
         yield "Training images were cropped, flipped, turned and altered in colour at random."
+    if (share := settings.get("token_share", 1)) < 1:
+        yield f"Any vision transformer saw a random {share:.0%} of its tokens in each step."
 
 
 def _testing(settings: Values, metrics: Values) -> Iterator[str]:

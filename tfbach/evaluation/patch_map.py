@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import shapely
+from scipy.ndimage import binary_erosion
 from shapely.geometry.base import BaseGeometry
 
 from tfbach.imaging.shapes import Size
@@ -64,6 +65,8 @@ class PatchMap:
         strength = self.probabilities[..., number] * (
             1 if self.attention is None else self.attention
         )
+        if self.attention is None:  # A cell at the tissue's edge may be mostly glass.
+            strength = strength + binary_erosion(self.tissue)
         cells = np.argwhere(self.labels == number)
         chosen: list[tuple[int, int]] = []
         while len(cells) and len(chosen) < count:

@@ -91,7 +91,7 @@ def read_header(path: Path) -> FeatureHeader:
     with _opened(path) as file:
         features, corners = _features(file), None
         count, width = _shape(features)
-        facts = dict(file.attrs) | dict(features.attrs)
+        facts = _attributes(file) | _attributes(features)
         if "coords" in file:
             coords = _numbers(file, "coords")
             if coords.shape[-2:] == (count, 2) and coords.size == 2 * count:
@@ -103,7 +103,7 @@ def read_header(path: Path) -> FeatureHeader:
                 )
             if corners is not None and not (np.abs(corners) < 1e9).all():
                 raise TfbachError("has coords that are no places on a slide. Extract them again.")
-            facts = dict(coords.attrs) | facts
+            facts = _attributes(coords) | facts
         return FeatureHeader(count, FeatureSource(width, _extractor(facts)), corners)
 
 
@@ -189,6 +189,17 @@ def _numbers(file: Any, name: str) -> Any:
     if data.dtype.kind not in "fiu":
         raise TfbachError(f"has {name} of type {data.dtype}. Save them as numbers.")
     return data
+
+
+def _attributes(owner: Any) -> dict[str, Any]:
+    """Returns the attributes that are text or numbers. HDF5 crashes on others that are damaged."""
+    import h5py
+
+    types = {name: owner.attrs.get_id(name).dtype for name in owner.attrs}
+    plain = (
+        name for name, kind in types.items() if kind.kind in "fiu" or h5py.check_string_dtype(kind)
+    )
+    return {name: owner.attrs[name] for name in plain}
 
 
 def _shape(features: Any) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfbach.models.encoders.transformer import TransformerBlock
+from tfbach.models.encoders.regularisers import regularised
 from tfbach.models.sublayers import all_layers
 from tfbach.models.time_distributed import in_chunks
 
@@ -14,7 +14,6 @@ from tfbach.models.time_distributed import in_chunks
 TRAINING_CHUNK = 16
 # The learning rate falls by this factor with each twelfth of the depth: one block of a usual ViT.
 RATE_DECAY = 0.8
-DROP_PATH = 0.1
 
 # For each step of each sample, the row of each view's patch; and the patches.
 Inputs = tuple[tf.RaggedTensor, tf.Tensor]
@@ -57,10 +56,12 @@ class EndToEnd(keras.Model):
     gradient of the whole batch for the price of a second forward pass.
     """
 
-    def __init__(self, encoder: keras.Model, head: keras.Model, seed: int) -> None:
+    def __init__(
+        self, encoder: keras.Model, head: keras.Model, seed: int, token_share: float = 1
+    ) -> None:
         super().__init__(name="end_to_end")
         self.encoder, self.head = encoder, head
-        self.regularised = _with_drop_path(encoder, seed)
+        self.regularised = regularised(encoder, seed, token_share)
         self.supports_jit, self.built = False, True
 
     def call(self, inputs: Inputs, training: bool = False) -> tf.Tensor:
@@ -125,37 +126,3 @@ class EndToEnd(keras.Model):
 def _assign(variables: list[keras.Variable], values: list[tf.Tensor]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
-
-
-class _DropPath(keras.layers.Layer):
-    """Stochastic depth: in training, a share of the patches skip a transformer block."""
-
-    def __init__(self, rate: float, seed: int) -> None:
-        super().__init__(dtype="float32")
-        self.rate, self.seeds = rate, keras.random.SeedGenerator(seed)
-
-    def call(self, before: tf.Tensor, after: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if not training:
-            return after
-        kept = keras.random.uniform([tf.shape(before)[0], 1, 1], seed=self.seeds) >= self.rate
-        return before + tf.cast(kept, tf.float32) / (1 - self.rate) * (after - before)
-
-    def compute_output_shape(self, before_shape: tuple, after_shape: tuple) -> tuple:
-        return after_shape
-
-
-def _with_drop_path(model: keras.Model, seed: int) -> keras.Model:
-    """Returns a model with the same layers, whose trained blocks are dropped more with depth."""
-    if not any(isinstance(layer, TransformerBlock) for layer in all_layers(model)):
-        return model
-    blocks = [layer for layer in model.layers if isinstance(layer, TransformerBlock)]
-
-    def call(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(layer, keras.Model):
-            return _with_drop_path(layer, seed)(*args, **kwargs)
-        if layer in blocks and layer.trainable:
-            depth = blocks.index(layer) + 1
-            return _DropPath(DROP_PATH * depth / len(blocks), seed ^ depth)(*args, layer(*args))
-        return layer(*args, **kwargs)
-
-    return keras.models.clone_model(model, clone_function=lambda same: same, call_function=call)

@@ -14,20 +14,26 @@ from typing import Any
 from filelock import FileLock
 
 EXPERIMENT = "tfbach"
-# Without this tag, `mlflow ui` opens on its pages for language models.
+# Asks `mlflow ui` for its pages on training runs, and not those on language models.
 _KIND = ("mlflow.experimentKind", "custom_model_development")
 # MLflow fills these tables itself while it makes a store.
 _BOOKKEEPING = {"alembic_version", "workspaces"}
 
 
-def open_client() -> Any:
-    """Returns an `MlflowClient` of the store that the user has set, or else of `./mlflow.db`."""
+def _import_mlflow() -> Any:
     # MLflow reads these on import. It would send telemetry, and wait minutes for a dead server.
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     import mlflow
+
+    return mlflow
+
+
+def open_client() -> Any:
+    """Returns an `MlflowClient` of the store that the user has set, or else of `./mlflow.db`."""
+    mlflow = _import_mlflow()
     from sqlalchemy import make_url
 
     uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else _uri(Path("mlflow.db"))
@@ -40,9 +46,7 @@ def open_client() -> Any:
 
 def users_run() -> str | None:
     """Returns the id of the run that the user has open, with `mlflow.start_run` or `mlflow run`."""
-    import mlflow
-
-    run = mlflow.active_run()
+    run = _import_mlflow().active_run()
     return run.info.run_id if run else os.environ.get("MLFLOW_RUN_ID")
 
 

@@ -15,7 +15,7 @@ from tfbach.errors import TfbachError, gist, wrong_call
 from tfbach.files import aside, cache_folder, scratch, sha256
 from tfbach.formats import current_reviewer
 from tfbach.models.encoders.costs import is_large
-from tfbach.models.graph import load_model, set_precision
+from tfbach.models.graph import encoder_of, load_model, set_precision
 from tfbach.models.review import Reviewer
 from tfbach.runs.run import MODEL, RECORD, REVIEWER, Run
 
@@ -87,6 +87,8 @@ def load_run_model(run: Run, precision: str) -> keras.Model:
         with _unpacked_if_large(path) as source:
             model = load_model(source)
         set_precision(model, precision)
+        if not run.settings.feature_width:
+            encoder_of(model)  # This refuses a model that is no graph of tfbach's.
     except Exception as error:  # Keras reports a file that it cannot load in many ways.
         raise TfbachError(
             f"{path}: cannot be loaded ({gist(error)}). tfbach runs no "

@@ -81,7 +81,7 @@ def _end_to_end(
         # A random linear head would first push the encoder's features in random directions.
         dense = head.get_layer(DENSE)
         dense.set_weights([np.zeros_like(weight) for weight in dense.get_weights()])
-    model = EndToEnd(encoder, head, settings.seed)
+    model = EndToEnd(encoder, head, settings.seed, settings.token_share)
     peaks = [
         settings.encoder_learning_rate * factors[id(v)]
         if id(v) in factors

@@ -90,7 +90,8 @@ def test_every_problem_is_reported_at_once(tmp_path):
         ("is not a file",),
     ]:
         assert said(cohort.problems, *words).blocking
-    assert len(cohort.problems) == 8
+    assert not said(cohort.problems, "no pixel size is known for 6 images").blocking
+    assert len(cohort.problems) == 9
     assert len(cohort.samples) == 7
 
 

@@ -113,8 +113,8 @@ def _as_given(
         )
     if unknown := sum(not sample.patient for sample in samples):
         sentences.append(
-            f"Patients were unknown for {unknown:,} of {len(samples):,} samples, so one of them "
-            "may be on two sides."
+            f"Patients were unknown for {unknown:,} of {len(samples):,} samples, so a patient "
+            "may be in both the training and the test data (leakage)."
         )
     fold = Fold(1, 1, train, validation, test)
     return Split((fold,), "given", " ".join(sentences), resampling_units(samples, grouping))

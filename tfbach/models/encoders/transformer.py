@@ -76,19 +76,27 @@ class TransformerBlock(_Configured):
         hidden: Units of the perceptron, after any gate.
         activation: One of `ACTIVATIONS`.
         epsilon: Of the layer norms.
+        class_only: Give the class token alone. That spares most of the last block's work.
     """
 
     def __init__(
-        self, heads: int, hidden: int, activation: str, epsilon: float, **kwargs: Any
+        self,
+        heads: int,
+        hidden: int,
+        activation: str,
+        epsilon: float,
+        class_only: bool = False,
+        **kwargs: Any,
     ) -> None:
         own: dict[str, Any] = {
             "heads": heads,
             "hidden": hidden,
             "activation": activation,
             "epsilon": epsilon,
+            "class_only": class_only,
         }
         super().__init__(own, **kwargs | {"autocast": False})
-        self.heads, self.hidden, self.activation, self.epsilon = own.values()
+        self.heads, self.hidden, self.activation, self.epsilon, self.class_only = own.values()
 
     def build(self, shape: tuple) -> None:
         width, gates = shape[-1], 2 if self.activation == "swiglu" else 1
@@ -104,6 +112,8 @@ class TransformerBlock(_Configured):
         qkv = _project(self._normed(tokens, self.first_norm), *self.qkv)
         qkv = tf.reshape(qkv, [-1, length, 3, self.heads, width // self.heads])
         query, key, value = tf.unstack(tf.transpose(qkv, [2, 0, 3, 1, 4]))
+        if self.class_only:
+            query, tokens, length = query[:, :, :1], tokens[:, :1], 1
         scores = tf.matmul(query, key, transpose_b=True)
         mixed = _softmax(scores, (width // self.heads) ** -0.5) @ value
         mixed = tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, length, width])
@@ -115,7 +125,7 @@ class TransformerBlock(_Configured):
         return _layer_norm(tokens, *map(_tensor, norm), self.epsilon, self.compute_dtype)
 
     def compute_output_shape(self, shape: tuple) -> tuple:
-        return shape
+        return (shape[0], 1, shape[2]) if self.class_only else shape
 
 
 @keras.saving.register_keras_serializable(package="tfbach")
@@ -149,8 +159,9 @@ class TokenPooling(_Configured):
             return _layer_norm(x, *map(_tensor, self.norm), self.epsilon, "float32") if now else x
 
         tokens = normed(tokens, not self.norm_last)
-        pooled = {"class": tokens[:, 0], "mean": tf.reduce_mean(tokens[:, self.extra :], axis=1)}
-        wanted = pooled.values() if self.tokens == "both" else [pooled[self.tokens]]
+        wanted = [] if self.tokens == "mean" else [tokens[:, 0]]
+        if self.tokens != "class":
+            wanted.append(tf.reduce_mean(tokens[:, self.extra :], axis=1))
         return tf.concat([normed(each, self.norm_last) for each in wanted], axis=-1)
 
     def compute_output_shape(self, shape: tuple) -> tuple:
@@ -168,7 +179,9 @@ def _project(tokens: tf.Tensor, kernel: keras.Variable, bias: keras.Variable) ->
     with nullcontext() if tokens.dtype == tf.float32 else tf.control_dependencies([tokens]):
         weights = _tensor(kernel)
     # As a 1 × 1 convolution, which oneDNN runs quickest, and with the bias in the same pass.
-    product = tf.nn.conv2d(tokens[:, None], weights[None, None], 1, "VALID")
+    product = tf.nn.conv2d(
+        tf.expand_dims(tokens, 1), tf.reshape(weights, [1, 1, *weights.shape]), 1, "VALID"
+    )
     return tf.squeeze(tf.nn.bias_add(product, _tensor(bias)), 1)
 
 

@@ -38,16 +38,19 @@ def vision_transformer(
     steps: list[tuple[keras.Layer, Callable[[], Arrays]]] = [
         (Tokens(width, cell, extra, name="tokens"), partial(tensors.tokens, side, about.antialias))
     ]
+    pooled = about.tokens if tokens == "declared" else tokens
     while f"{(block := f'blocks.{len(steps) - 1}')}.norm1.weight" in tensors.names:
         hidden = tensors.shape(f"{block}.mlp.fc2.weight")[1]
         gated = tensors.shape(f"{block}.mlp.fc1.weight")[0] == 2 * hidden
         activation = "swiglu" if gated else about.activation
         if activation not in ACTIVATIONS or width % about.heads:
             raise checkpoint.fault(f"has {about.heads} heads and {activation}", _PLAIN)
-        layer = TransformerBlock(about.heads, hidden, activation, about.epsilon, name=block)
+        class_only = pooled == "class" and f"blocks.{len(steps)}.norm1.weight" not in tensors.names
+        layer = TransformerBlock(
+            about.heads, hidden, activation, about.epsilon, class_only, name=block
+        )
         steps.append((layer, partial(tensors.block, block)))
     norm = "fc_norm" if "fc_norm.weight" in tensors.names else "norm"
-    pooled = about.tokens if tokens == "declared" else tokens
     pooling = TokenPooling(pooled, extra, about.epsilon, norm == "fc_norm", name="pooling")
     steps.append((pooling, partial(tensors.norm, norm)))
 

@@ -20,11 +20,12 @@ Fitting = Literal["epochs", "solver", "patches", "end to end"]
 
 _STEPS = ("learning_rate", "epochs", "patience", "validate_every", "keep", "batch_size", "window")
 _ON_FEATURES = ("stain_copies", "scheduler")
+_ON_PIXELS = ("augment", "encoder_share", "encoder_learning_rate", "token_share")
 _FITTING_SETTINGS: dict[Fitting, tuple[str, ...]] = {
     "epochs": (*_STEPS, "optimizer", "l2", "refit", *_ON_FEATURES),
     "solver": ("penalty", "refit", *_ON_FEATURES),
     "patches": (*_STEPS, "optimizer", "l2"),
-    "end to end": (*_STEPS, "refit", "augment", "encoder_share", "encoder_learning_rate"),
+    "end to end": (*_STEPS, "refit", *_ON_PIXELS),
 }
 _ORDER = ("scan", "shuffle_patches")
 _DENSE = ("initializer", "dropout")
