@@ -24,7 +24,10 @@ def probabilities(table):
 
 
 def test_gradients_accumulated_in_chunks_are_those_of_one_tape(monkeypatch):
-    """Paths and tokens are dropped at random, so a second pass that drew anew would not agree."""
+    """Paths and tokens are dropped at random, so a second pass that drew anew would not agree.
+
+    The expected gradients are TensorFlow's own, so this checks the hand-written ones too.
+    """
     monkeypatch.setattr(end_to_end, "TRAINING_CHUNK", 3)
     monkeypatch.setattr("tfbach.models.encoders.regularisers.DROP_PATH", 0.6)
     settings = Settings(encoder=VIT, units=4, dropout=0, precision="float32")
@@ -42,7 +45,9 @@ def test_gradients_accumulated_in_chunks_are_those_of_one_tape(monkeypatch):
     for variable, value in zip(model.variables, start, strict=True):
         variable.assign(value)
     with tf.GradientTape() as tape:
-        pieces = [model.regularised(patches[n : n + 3], training=True) for n in (0, 3, 6)]
+        halves = ([0, 1], [1, 2], [3, 4], [4, 5], [6], [7])
+        pieces = [model.regularised(patches[half], training=True) for half in halves]
+        pieces[1], pieces[3] = pieces[1][1:], pieces[3][1:]
         features = tf.reshape(tf.gather(tf.concat(pieces, 0), rows.values), [6, -1])
         answers = head(rows.with_values(features), training=True)
         loss = tf.reduce_mean(keras.losses.sparse_categorical_crossentropy(labels, answers))

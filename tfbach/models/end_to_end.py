@@ -1,12 +1,15 @@
 """An encoder and a head trained together, in memory that does not grow with a batch's patches."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfbach.models.encoders.regularisers import regularised
+from tfbach.models.gradients import differentiating
+from tfbach.models.hardware import on_gpu
 from tfbach.models.sublayers import all_layers
 from tfbach.models.time_distributed import in_chunks
 
@@ -54,13 +57,22 @@ class EndToEnd(keras.Model):
     A batch of more than one chunk is first encoded with no tape. The head's gradient by those
     features is then carried back through the encoder a chunk at a time, which gives exactly the
     gradient of the whole batch for the price of a second forward pass.
+
+    Args:
+        most_patches: The most patches in a batch, if known. Where one chunk holds them, the passes
+            over earlier chunks are not traced.
     """
 
     def __init__(
-        self, encoder: keras.Model, head: keras.Model, seed: int, token_share: float = 1
+        self,
+        encoder: keras.Model,
+        head: keras.Model,
+        seed: int,
+        token_share: float = 1,
+        most_patches: float = inf,
     ) -> None:
         super().__init__(name="end_to_end")
-        self.encoder, self.head = encoder, head
+        self.encoder, self.head, self.most_patches = encoder, head, most_patches
         self.regularised = regularised(encoder, seed, token_share)
         self.supports_jit, self.built = False, True
 
@@ -88,15 +100,17 @@ class EndToEnd(keras.Model):
             return tensor[n * TRAINING_CHUNK : (n + 1) * TRAINING_CHUNK]
 
         def forward(n: tf.Tensor, done: tf.TensorArray) -> tuple:
-            return n + 1, done.write(n, self.regularised(chunk(patches, n), training=True))
+            return n + 1, done.write(n, self.encode_in_training(chunk(patches, n)))
 
         def backward(n: tf.Tensor, totals: list[tf.Tensor]) -> tuple:
             with tf.GradientTape() as tape:
-                features = self.regularised(chunk(patches, n), training=True)
+                features = self.encode_in_training(chunk(patches, n))
             more = tape.gradient(features, variables, chunk(by_features, n))
             return n + 1, [t if m is None else t + m for t, m in zip(totals, more, strict=True)]
 
         def loop(body: Any, carried: Any) -> Any:
+            if self.most_patches <= TRAINING_CHUNK:
+                return carried
             return tf.while_loop(lambda n, _: n < early, body, (0, carried), parallel_iterations=1)[
                 1
             ]
@@ -106,7 +120,7 @@ class EndToEnd(keras.Model):
         untaped = loop(forward, tf.TensorArray(tf.float32, early, element_shape=shape)).concat()
         with tf.GradientTape() as tape:
             tape.watch(untaped)
-            last = self.regularised(chunk(patches, early), training=True)
+            last = self.encode_in_training(chunk(patches, early))
             probabilities = self._classify(rows, tf.concat([untaped, last], 0), True)
             loss = self.compute_loss(y=labels, y_pred=probabilities)
         found = tape.gradient(loss, [untaped, *variables], unconnected_gradients="zero")
@@ -117,6 +131,17 @@ class EndToEnd(keras.Model):
         totals = loop(backward, totals)
         _assign(seeds, after)
         return loss, probabilities, totals
+
+    def encode_in_training(self, patches: tf.Tensor) -> tf.Tensor:
+        """Returns a chunk's features. A CPU runs two halves at once, which keeps its cores busy."""
+        count = tf.shape(patches)[0]
+        with differentiating():
+            if on_gpu():
+                return self.regularised(patches, training=True)
+            # With an odd count both halves hold the middle patch, so that neither is empty.
+            halves = patches[: (count + 1) // 2], patches[count // 2 :]
+            first, second = (self.regularised(half, training=True) for half in halves)
+        return tf.concat([first, second[count % 2 :]], 0)
 
     def _classify(self, rows: tf.RaggedTensor, features: tf.Tensor, training: bool) -> tf.Tensor:
         joined = tf.reshape(tf.gather(features, rows.values), [-1, self.head.input.shape[-1]])

@@ -1,10 +1,9 @@
 """The devices and precisions of this machine, and flags that keep exports independent of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, wraps
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
@@ -17,17 +16,6 @@ portable = ContextFlag("portable")
 converting = ContextFlag("converting")
 
 _FIRST_GPU_WITH_BFLOAT16 = (8, 0)
-
-
-def fused(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-    """Compiles a function's many small ops into one with XLA, except inside `portable`."""
-    compiled = tf.function(function, jit_compile=True, autograph=False)
-
-    @wraps(function)
-    def run(*arguments: Any) -> tf.Tensor:
-        return (function if portable.is_on else compiled)(*arguments)
-
-    return run
 
 
 def on_gpu() -> bool:

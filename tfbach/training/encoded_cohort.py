@@ -12,7 +12,9 @@ from tfbach.cohort.splits.folds import Fold
 from tfbach.errors import refuse
 from tfbach.extraction.distributed import encode_samples
 from tfbach.extraction.encoding import Encoding
+from tfbach.extraction.extract import Extracted, extract
 from tfbach.extraction.grids import JoinedGrid
+from tfbach.extraction.views import UPRIGHT
 from tfbach.models.graph import build_head
 from tfbach.models.initializers import weights_will_be_loaded
 from tfbach.training.batches import Examples
@@ -68,5 +70,21 @@ def encode_cohort(plan: Plan, encoding: Encoding) -> EncodedCohort:
         encode_samples([s for s in samples if (s.id in copied) == copies], encoding, copies)
         for copies in (True, False)
     ]
+    return _encoded(plan, encoding, parts)
+
+
+def encode_trained(plan: Plan, encoding: Encoding, answered: Sequence[Sample]) -> EncodedCohort:
+    """Encodes the plan's samples with an encoder that is trained already.
+
+    Only the `answered` samples need every orientation. The rest serve the review flag and the
+    report's embeddings, which take them upright.
+    """
+    ids, views = {sample.id for sample in answered}, encoding.views()
+    rest = [sample for sample in plan.used_samples() if sample.id not in ids]
+    upright = [view for view in views if view.treatment == UPRIGHT]
+    return _encoded(plan, encoding, [extract(answered, views), extract(rest, upright)])
+
+
+def _encoded(plan: Plan, encoding: Encoding, parts: Sequence[Extracted]) -> EncodedCohort:
     refuse([problem for part in parts for problem in part.problems], NOT_STARTED)
     return EncodedCohort(plan, encoding, {s.id: grid for part in parts for s, grid in part.grids})

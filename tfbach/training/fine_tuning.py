@@ -10,6 +10,7 @@ import numpy as np
 from tfbach.cohort.splits.folds import Fold
 from tfbach.config import Settings
 from tfbach.extraction.encoding import Encoding
+from tfbach.imaging.grids import tilings_of
 from tfbach.models.encoders.encoder import join_encoders, members_of, renamed
 from tfbach.models.end_to_end import EndToEnd, unfreeze
 from tfbach.models.graph import build_head, set_encoder_precision
@@ -17,7 +18,7 @@ from tfbach.models.heads.architectures import DENSE, VOTE
 from tfbach.models.heads.catalogue import fitting_of, head_named
 from tfbach.models.optimizers import AdamW
 from tfbach.training.batches import Feed
-from tfbach.training.encoded_cohort import FoldModel, encode_cohort
+from tfbach.training.encoded_cohort import FoldModel, encode_trained
 from tfbach.training.epochs import compile_model, fit_epochs
 from tfbach.training.fit import Fit, Fits
 from tfbach.training.pixel_feeds import patch_feed, sample_feed, windows
@@ -69,7 +70,8 @@ def fine_tuned_model(plan: Plan, fold: Fold, fit: Fit) -> FoldModel:
     tuning.model.set_weights(fit.weights)
     members = [renamed(each, f"{each.name}-{fold.index}") for each in members_of(tuning.encoder)]
     encoding = Encoding(plan.settings, join_encoders(members, plan.settings))
-    return FoldModel(fold, encode_cohort(plan, encoding), tuning.head, replace(fit, weights=[]))
+    encoded = encode_trained(plan, encoding, fold.validation + fold.calibration + fold.test)
+    return FoldModel(fold, encoded, tuning.head, replace(fit, weights=[]))
 
 
 def _end_to_end(
@@ -81,7 +83,10 @@ def _end_to_end(
         # A random linear head would first push the encoder's features in random directions.
         dense = head.get_layer(DENSE)
         dense.set_weights([np.zeros_like(weight) for weight in dense.get_weights()])
-    model = EndToEnd(encoder, head, settings.seed, settings.token_share)
+    tilings = tilings_of(settings)
+    longest = max(sum(len(sample.grid(tiling)) for tiling in tilings) for sample in fold.train)
+    most_patches = longest * settings.batch_size
+    model = EndToEnd(encoder, head, settings.seed, settings.token_share, most_patches)
     peaks = [
         settings.encoder_learning_rate * factors[id(v)]
         if id(v) in factors

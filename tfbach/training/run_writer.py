@@ -33,7 +33,7 @@ from tfbach.runs.results import write_results
 from tfbach.runs.run import CONFIG, PATCH_REVIEWER, RECORD, REVIEWER
 from tfbach.runs.used_settings import used_settings
 from tfbach.tables import write_csv
-from tfbach.training.encoded_cohort import EncodedCohort, encode_cohort
+from tfbach.training.encoded_cohort import EncodedCohort, encode_trained
 from tfbach.training.folds import is_refitted
 from tfbach.training.linear import MOST_ITERATIONS
 from tfbach.training.plan import Plan
@@ -83,8 +83,8 @@ def _on_one_encoder(results: Sequence[FoldResult]) -> tuple[EncodedCohort, list[
         return encoded, heads
     settings = encoded.plan.settings
     members = [each for result in results for each in members_of(result.encoded.encoding.encoder)]
-    joined = encode_cohort(encoded.plan, Encoding(settings, join_encoders(members, settings)))
-    return joined, on_own_features(heads, len(settings.factors))
+    joined = Encoding(settings, join_encoders(members, settings))
+    return encode_trained(encoded.plan, joined, ()), on_own_features(heads, len(settings.factors))
 
 
 def write_tables(

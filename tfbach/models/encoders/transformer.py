@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfbach.models.hardware import converting, fused
+from tfbach.models.gradients import differentiating, fused, with_gradient
+from tfbach.models.hardware import converting
 from tfbach.models.initializers import Glorot
 
 ACTIVATIONS = ("gelu", "gelu_tanh", "swiglu")
@@ -178,11 +179,27 @@ def _project(tokens: tf.Tensor, kernel: keras.Variable, bias: keras.Variable) ->
     # Left to itself, TensorFlow casts every block's weights at the start, and holds them all.
     with nullcontext() if tokens.dtype == tf.float32 else tf.control_dependencies([tokens]):
         weights = _tensor(kernel)
-    # As a 1 × 1 convolution, which oneDNN runs quickest, and with the bias in the same pass.
+    if differentiating.is_on:
+        return with_gradient(_affine, _affine_gradients, tokens, weights, _tensor(bias))
+    return _affine(tokens, weights, _tensor(bias))
+
+
+def _affine(tokens: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor | None = None) -> tf.Tensor:
+    """Multiplies as a 1 × 1 convolution, which oneDNN runs quickest, with the bias in one pass."""
     product = tf.nn.conv2d(
         tf.expand_dims(tokens, 1), tf.reshape(weights, [1, 1, *weights.shape]), 1, "VALID"
     )
-    return tf.squeeze(tf.nn.bias_add(product, _tensor(bias)), 1)
+    return tf.squeeze(product if bias is None else tf.nn.bias_add(product, bias), 1)
+
+
+def _affine_gradients(
+    upstream: tf.Tensor, tokens: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor
+) -> tuple[tf.Tensor, ...]:
+    """Takes matrix products, which are a third quicker than a convolution's own gradients."""
+    rows = tf.reshape(upstream, [-1, weights.shape[1]])
+    by_weights = tf.matmul(tf.reshape(tokens, [-1, weights.shape[0]]), rows, transpose_a=True)
+    by_bias = tf.matmul(tf.ones_like(rows[:, :1]), rows, transpose_a=True)[0]
+    return _affine(upstream, tf.transpose(weights)), by_weights, by_bias
 
 
 @fused

@@ -7,12 +7,12 @@ runs each earlier chunk again, so memory does not grow with length.
 Products are taken in `dtype`. State, gates and gradients are float32.
 """
 
-import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfbach.models.gradients import freed_with_graph
 from tfbach.models.heads import lstm_step
 from tfbach.models.heads.lstm_step import State, as_rows, large_product, step_product
 from tfbach.models.packing import chunk_edges
@@ -80,22 +80,9 @@ def trainable_final_state(
             _, totals, pieces = _loop(last, retreat, (flowing, totals, pieces))
             return tf.reshape(pieces.concat(), tf.shape(inputs)), *totals
 
-        return final.hidden, _freed_with_graph(gradient, final.hidden)
+        return final.hidden, freed_with_graph(gradient, final.hidden)
 
     return run(inputs, *weights)
-
-
-def _freed_with_graph(gradient: Callable, result: tf.Tensor) -> Callable:
-    """Returns a weak reference to a custom gradient, which the graph of `result` keeps alive.
-
-    TensorFlow never forgets a custom gradient that it has traced. A strong reference would keep
-    the graph and its weights too, so that a search would grow by one model with each trial.
-    """
-    if tf.executing_eagerly():
-        return gradient
-    result.op.tfbach_gradient = gradient
-    weak = weakref.proxy(gradient)
-    return lambda upstream: weak(upstream)
 
 
 class _Cell:
