@@ -5,12 +5,14 @@ import io
 from collections.abc import Callable
 from pathlib import Path
 
+import keras
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from tfbach.deployment.probe import check_agreement, probe_answers
+from tfbach.deployment.saved_model import write_archive
 from tfbach.deployment.source import Outputs, Source
 from tfbach.errors import wrong_call
+from tfbach.files import scratch
 from tfbach.inference.exported import litert_predictor
 from tfbach.models.graph import head_of
 from tfbach.models.hardware import portable
@@ -21,6 +23,7 @@ from tfbach.runs.record import ModelCard
 MOST_BYTES = 2**31
 TOLERANCE = 1e-3
 QUANTIZED_TOLERANCE = 0.15
+_SIGNATURE = "serving_default"
 
 
 def write_litert(folder: Path, source: Source, card: ModelCard, quantize: bool) -> float:
@@ -30,6 +33,9 @@ def write_litert(folder: Path, source: Source, card: ModelCard, quantize: bool) 
     if 4 * source.model.count_params() > MOST_BYTES:
         raise wrong_call("The model is past the 2 GB that LiteRT can convert. Export a SavedModel.")
     head, scan = head_of(source.model), Scan.of(source.settings)
+
+    def encode(patch: tf.Tensor) -> Outputs:
+        return {"features": source.encode(patch)}
 
     def classify(features: tf.Tensor, grid_shape: tf.Tensor) -> Outputs:
         def in_order(values: tf.Tensor, orientation: int) -> tf.Tensor:
@@ -44,28 +50,23 @@ def write_litert(folder: Path, source: Source, card: ModelCard, quantize: bool) 
     grid = tf.TensorSpec([2], tf.int32, "grid_shape")
     folder.mkdir()
     if not source.settings.feature_width:
-        encoder = _convert(lambda patch: {"features": source.encode(patch)}, [patch], quantize)
-        (folder / LITERT_ENCODER).write_bytes(encoder)
-    (folder / LITERT_HEAD).write_bytes(_convert(classify, [features, grid], quantize))
+        _convert(encode, [patch], quantize, folder / LITERT_ENCODER)
+    _convert(classify, [features, grid], quantize, folder / LITERT_HEAD)
     answers, expected = map(probe_answers, (litert_predictor(folder, card), source.predictor()))
     return check_agreement(answers, expected, QUANTIZED_TOLERANCE if quantize else TOLERANCE)
 
 
 def _convert(
-    function: Callable[..., Outputs], inputs: list[tf.TensorSpec], quantize: bool
-) -> bytes:
-    with portable():
-        traced = tf.function(function, autograph=False).get_concrete_function(*inputs)
-    # Frozen first: the converter leaves Keras's variables as variables with no values.
-    frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
-
-    def named(*arguments: tf.Tensor) -> Outputs:
-        outputs = tf.nest.flatten(frozen(*arguments))
-        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
-
-    signature = tf.function(named, autograph=False).get_concrete_function(*inputs)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([signature], tf.Module())
-    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
-    with contextlib.redirect_stdout(io.StringIO()):
-        return converter.convert()
+    function: Callable[..., Outputs], inputs: list[tf.TensorSpec], quantize: bool, path: Path
+) -> None:
+    """Converts through a SavedModel. A frozen graph would hold many copies of the weights."""
+    with scratch(path.parent) as saved:
+        with portable():
+            archive = keras.export.ExportArchive()
+            archive.add_endpoint(_SIGNATURE, tf.function(function, inputs, autograph=False))
+            write_archive(archive, saved)
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(saved), [_SIGNATURE])
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantize else []
+        with contextlib.redirect_stdout(io.StringIO()):
+            path.write_bytes(converter.convert())

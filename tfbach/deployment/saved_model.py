@@ -1,5 +1,6 @@
 """Writes a SavedModel, and checks it against the model that it came from."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,7 @@ def write_saved_model(folder: Path, source: Source) -> float:
         if not settings.feature_width:
             pixels = signatures.encode_pixels
             archive.add_endpoint("encode_pixels", pixels, pixels.input_signature)
-        with as_os_error():
-            archive.write_out(str(folder), verbose=False)
+        write_archive(archive, folder)
     if is_large(source.model):
         _free_weights(source.model)
 
@@ -78,6 +78,20 @@ def _requests(source: Source, served: Any) -> dict[str, dict[str, tf.Tensor]]:
         "scaled": {"image_bytes": files, "mpp": tf.fill([len(files)], settings.scale or 1.0)},
         "classify": classify,
     } | requests
+
+
+def write_archive(archive: keras.export.ExportArchive, folder: Path) -> None:
+    """Writes a SavedModel. In a notebook, TensorFlow would print the folder's temporary name."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    tf.get_logger().addFilter(is_warning)
+    try:
+        with as_os_error():
+            archive.write_out(str(folder), verbose=False)
+    finally:
+        tf.get_logger().removeFilter(is_warning)
 
 
 def _free_weights(model: keras.Model) -> None:
