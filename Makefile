@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench notebooks
 
 demo: .venv/product-installed
 	$(BIN)/tfbach demo
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks $(WORKS)
+
+notebooks: .venv/installed
+	$(BIN)/python notebooks/store_outputs.py notebooks/*.ipynb
 
 # uv installs these large environments several times as quickly as pip.
 define environment

@@ -13,14 +13,25 @@ def execute(notebook, folder, monkeypatch, **options):
     return NotebookClient(notebook, timeout=600, resources=resources, **options).execute()
 
 
+def shown(notebook):
+    """The kinds of result that each cell shows, such as a table or a picture."""
+    return [
+        {
+            kind.replace("jpeg", "png")
+            for out in cell.get("outputs", [])
+            for kind in out.get("data", ())
+        }
+        for cell in notebook.cells
+    ]
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_runs(path, real_weights, tmp_path, monkeypatch):
     notebook = nbformat.read(path, 4)
-    assert not any(cell.get("outputs") for cell in notebook.cells)
-    cells = execute(notebook, tmp_path, monkeypatch).cells
-    assert cells[-1].outputs[-1].output_type == "execute_result"
-    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
-    assert all("image/png" in data for data in shown if "<Figure" in data.get("text/plain", ""))
+    stored = shown(notebook)
+    assert "/tmp/" not in path.read_text(encoding="utf-8")
+    fresh = shown(execute(notebook, tmp_path, monkeypatch))
+    assert fresh == stored, "The stored outputs are stale. Run `make notebooks`."
 
 
 def test_an_interrupted_cell_runs_again_without_a_restart(run, manifest, tmp_path, monkeypatch):

@@ -49,13 +49,18 @@ def generate_cohort(folder: str | Path, *, per_class: int = 16, seed: int = 0) -
     return folder / "manifest.csv"
 
 
-def generate_slides(folder: str | Path, *, slides: int = 6, seed: int = 0) -> Path:
-    """Writes pyramidal slides at 20× and 40×, each with three outlined lesions, into `folder`."""
+def generate_slides(
+    folder: str | Path, *, slides: int = 6, seed: int = 0, enlarge: int = 1
+) -> Path:
+    """Writes pyramidal slides at 20× and 40×, each with three outlined lesions, into `folder`.
+
+    A slide is 1 mm wide. `enlarge` multiplies that, and the lesions' size, at the same scale.
+    """
     folder = Path(folder)
     write_text(folder / "SYNTHETIC.txt", NOTE)
     with progress.task("Generating slides", slides) as advance:
         for index in range(slides):
-            picture, outlines = _slide(np.random.default_rng([seed, index]))
+            picture, outlines = _slide(np.random.default_rng([seed, index]), enlarge)
             mpp = _SLIDE_MPPS[index % len(_SLIDE_MPPS)]
             finer = round(PAINTED_MPP / mpp)
             path = folder / f"slide_{index + 1:02}.svs"
@@ -67,19 +72,20 @@ def generate_slides(folder: str | Path, *, slides: int = 6, seed: int = 0) -> Pa
     return folder
 
 
-def _slide(rng: np.random.Generator) -> tuple[Image.Image, dict[str, np.ndarray]]:
+def _slide(rng: np.random.Generator, enlarge: int) -> tuple[Image.Image, dict[str, np.ndarray]]:
     """Returns tissue on glass with a row of lesions above normal tissue, and their outlines."""
     stain = Stain.random(rng)
-    height, width = _SLIDE_SIZE
+    height, width = (enlarge * side for side in _SLIDE_SIZE)
+    area = enlarge * _LESION_AREA[0], enlarge * _LESION_AREA[1]
     picture = Image.new("RGB", (width, height), (246, 246, 246))
     picture.paste(paint("Normal", (height - 128, width - 128), stain, rng), (64, 64))
     outlines = {}
     for place, kind in enumerate(rng.permutation(len(_LESIONS))):
-        corner = np.array([100 + 640 * place, 90])
-        points = _outline(rng)
-        mask = Image.new("L", _LESION_AREA)
+        corner = enlarge * np.array([100 + 640 * place, 90])
+        points = enlarge * _outline(rng)
+        mask = Image.new("L", area)
         ImageDraw.Draw(mask).polygon(points.ravel().tolist(), fill=255)
-        lesion = paint(_LESIONS[kind], _LESION_AREA, stain, rng)
+        lesion = paint(_LESIONS[kind], area, stain, rng)
         picture.paste(lesion, tuple(corner.tolist()), mask)
         outlines[_LESIONS[kind]] = points + corner
     return picture, outlines
