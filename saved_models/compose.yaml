@@ -1,7 +1,7 @@
 # Serves the newest version in ./tfbach. TF Serving has no authentication, so it is kept to loopback.
 services:
   tfbach:
-    image: tensorflow/serving:2.16.1
+    image: tensorflow/serving:2.20.0
     command:
       - --model_config_file=/models/models.config
       # A request is a batch already, and the inputs of `classify` differ in their first dimension.

@@ -388,7 +388,7 @@ class _Solver(TypedDict, total=False):
         Setting(
             False,
             "Training",
-            "Train on the validation samples too. A head with epochs then has no patience.",
+            "Train on the validation samples too. There is then no early stopping.",
         ),
     ]
 

@@ -11,6 +11,8 @@ import tensorflow as tf
 import tfbach
 from benchmarks.contestants.stock_keras import fitting
 from tfbach.cohort.reading.reader import read_inputs
+from tfbach.cohort.splits.folds import Fold
+from tfbach.commands.planning import make_plan
 from tfbach.commands.settings import completed, for_this_machine
 from tfbach.config import Settings, sources_of
 from tfbach.extraction.encoding import Encoding
@@ -20,6 +22,7 @@ from tfbach.models.graph import build_head
 from tfbach.models.heads.lstm_step import large_product
 from tfbach.training.batches import Examples, feature_feed
 from tfbach.training.epochs import compile_model
+from tfbach.training.fine_tuning import new_fine_tuning
 from tfbach.training.heads import new_head
 
 
@@ -44,7 +47,7 @@ def features(rounds: list[list[str]], options: dict) -> Callable[[int], None]:
     first = read_inputs(rounds[0], reading).samples
     encoding.quantize(first)
     (view,) = encoding.views()
-    view.engine.encode(np.zeros((view.engine.batch, 256, 256, 3), np.uint8))
+    view.engine.encode(np.zeros((view.engine.batch, *[view.tiling.patch] * 2, 3), np.uint8))
 
     def encode(turn: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -53,6 +56,28 @@ def features(rounds: list[list[str]], options: dict) -> Callable[[int], None]:
                 raise RuntimeError("tfbach left patches out.")
 
     return encode
+
+
+def bare_encoder(count: int, patch_size: int) -> Callable[[int], None]:
+    """The default encoder on patches in memory, with as many batches at once as `features` has."""
+    (view,) = Encoding(for_this_machine(Settings(patch_size=patch_size))).views()
+    engine, shape = view.engine, (view.engine.batch, patch_size, patch_size, 3)
+    engine.encode(batch := np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+
+    def work(turn: int) -> None:
+        with ThreadPoolExecutor(engine.lanes) as pool:
+            list(pool.map(engine.encode, [batch] * (count // engine.batch)))
+
+    return work
+
+
+def fine_tuning_epochs(manifest: str) -> Callable[[int], None]:
+    """Training epochs of the accurate preset, with augmentation and with no validation."""
+    sources = sources_of("train", {"preset": "accurate"})
+    plan = make_plan("train", cohort := tfbach.inspect(manifest), None, sources)
+    tuning = new_fine_tuning(plan, Fold(1, 1, cohort.samples, (), ()))
+    tuning.feed.fit(tuning.model, verbose=0)
+    return lambda turn: tuning.feed.fit(tuning.model, turn + 1, epochs=turn + 2, verbose=0)
 
 
 def bag_epochs(table: str) -> Callable[[int], None]:

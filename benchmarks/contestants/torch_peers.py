@@ -80,6 +80,45 @@ def torch_features(rounds: list[list[str]], name: str) -> Callable[[int], None]:
     return lambda turn: encode(rounds[turn])
 
 
+def fine_tuning_epochs(manifest: str) -> Callable[[int], None]:
+    """The accurate preset's recipe in timm under bfloat16, on photos that are decoded once."""
+    import timm
+    from torchvision.transforms import v2
+
+    with Path(manifest).open() as file:
+        photos = [cv2.imread(row["path"], cv2.IMREAD_COLOR_RGB) for row in csv.DictReader(file)]
+    small = np.stack([cv2.resize(p, (448, 448), interpolation=cv2.INTER_AREA) for p in photos])
+    images, labels = torch.from_numpy(small).permute(0, 3, 1, 2), torch.arange(len(small)) % 4
+    augment = v2.Compose(
+        [
+            v2.RandomResizedCrop(320, (0.45, 0.9)),
+            v2.RandomHorizontalFlip(),
+            v2.RandomVerticalFlip(),
+            v2.ColorJitter(0.3, 0.3, 0.4, 0.06),
+            v2.ToDtype(torch.float32, scale=True),
+        ]
+    )
+    drops = {"patch_drop_rate": 0.5, "drop_path_rate": 0.1}
+    model = timm.create_model("vit_small_patch16_224", img_size=320, num_classes=4, **drops)
+    model.requires_grad_(False)
+    trained = nn.ModuleList([*model.blocks[4:], model.norm, model.head]).requires_grad_(True)
+    optimizer = torch.optim.AdamW(trained.parameters(), 4e-5, weight_decay=0.05, fused=True)
+
+    def epoch(turn: int) -> None:
+        for batch in torch.randperm(len(images)).split(16):
+            optimizer.zero_grad()
+            inputs = torch.stack([augment(image) for image in images[batch]])
+            with torch.autocast("cpu"):
+                loss = nn.functional.cross_entropy(
+                    model(inputs), labels[batch], label_smoothing=0.1
+                )
+            loss.backward()
+            optimizer.step()
+
+    epoch(0)
+    return epoch
+
+
 def tiatoolbox_features(rounds: list[list[str]], batch_size: int) -> Callable[[int], None]:
     """`DeepFeatureExtractor` on GoogLeNet, from files cut into 224-pixel patches by OpenCV."""
     from tiatoolbox.models.architecture.vanilla import CNNBackbone

@@ -56,6 +56,16 @@ def long_batch(bench: Bench) -> None:
     report("Two steps on 16 × 2,048 patches", *measure(sys.executable, "-c", code))
 
 
+def fine_tuning_epoch(bench: Bench) -> None:
+    """An epoch of the accurate preset on 80 photos, beside timm."""
+    work = {"manifest": str(inputs.manifest_of(bench.photos[::5], bench.scratch / "tuned.csv"))}
+    contestants = {
+        "tfbach": Contestant("ours.fine_tuning_epochs", work),
+        "timm bfloat16": bench.peer("fine_tuning_epochs", **work),
+    }
+    show("Fine-tuning epoch, 80 photos (median)", race(contestants, 5))
+
+
 def search(bench: Bench) -> None:
     """A short grid at full width: 4 results, on 48 photos, with half the epochs and patience."""
     paths = [path for start in range(0, 400, 100) for path in bench.photos[start : start + 96 : 8]]
@@ -66,4 +76,4 @@ def search(bench: Bench) -> None:
     show("Search", race({"tfbach": ours, "stock keras-tuner": stock}, 1))
 
 
-WORKS = (step, narrow_step, region_epoch, long_batch, search)
+WORKS = (step, narrow_step, region_epoch, long_batch, fine_tuning_epoch, search)

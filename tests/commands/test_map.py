@@ -221,3 +221,17 @@ def test_in_a_browser_the_page_shows_the_tissue_under_its_classes(slide, tmp_pat
         (tmp_path / "map.html").as_uri()
     ]
     assert errors == []
+
+
+def test_the_inside_of_a_lesion_is_familiar_to_a_model_of_regions(slides, quick, tmp_path):
+    """Every region's box has normal tissue in its corners, and a lesion's inside has none."""
+    options = tiny.FEATURES | {"patch_size": 64}
+    run = tfbach.train(slides, tmp_path / "run", head="linear", **options)
+    features, reviewer = tfbach.features(slides, **options), tfbach.load(run).reviewer
+    insides = [
+        grid[len(grid) // 2 - 1 :, grid.shape[1] // 2 - 1 :][:2, :2].mean(axis=(0, 1))
+        for grid in (features[name] for name in run.predictions["id"])
+    ]
+    far_away = reviewer.centre + 10 * reviewer.spread
+    _, unfamiliar = reviewer(np.ones((len(insides) + 1, 3), "f"), np.stack([*insides, far_away]))
+    assert unfamiliar.numpy().tolist() == [False] * len(insides) + [True]

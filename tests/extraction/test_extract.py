@@ -1,5 +1,6 @@
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -70,9 +71,9 @@ def test_only_what_is_new_or_damaged_is_encoded_again(tmp_path):
     features = grid.read()
     assert (count, encoded()[0], encoded(scale=0.52)[0]) == (6, 0, 0)
     assert (encoded(scale=1.0)[0], encoded(key="other")[0]) == (2, 6)
-    whole = grid.pieces[0].path.read_bytes()
+    whole = Path(grid.pieces[0]).read_bytes()
     for damaged in (whole[:-5], bytes([whole[0] ^ 1]) + whole[1:]):
-        grid.pieces[0].path.write_bytes(damaged)
+        Path(grid.pieces[0]).write_bytes(damaged)
         assert encoded()[0] == 6
         np.testing.assert_array_equal(grid.read(), features)
     tiny.picture("blue", 0).save(path)

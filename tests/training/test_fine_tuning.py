@@ -7,7 +7,8 @@ import tensorflow as tf
 
 import tfbach
 from tests import tiny
-from tfbach.config import Settings
+from tfbach.commands.planning import make_plan
+from tfbach.config import Settings, sources_of
 from tfbach.extraction.sequences import ragged
 from tfbach.models import end_to_end
 from tfbach.models.encoders.encoder import build_encoder
@@ -113,3 +114,21 @@ def test_a_search_fine_tunes(manifest, quick, tmp_path):
     run = tfbach.tune(manifest, tmp_path / "run", space=space, **options)
     assert run.trials["val_loss"].nunique() == 2
     assert run.history["val_loss"][0] in run.trials["val_loss"].tolist()
+
+
+def test_refit_trains_on_validation_patients_who_are_too_few_to_calibrate(
+    manifest, quick, tmp_path
+):
+    options = LINEAR | {"epochs": 1, "refit": True}
+    run = tfbach.train(manifest, tmp_path / "run", **options)
+    assert run.splits["part"].value_counts().to_dict() == {"train": 30, "test": 6}
+    assert run.metrics["temperatures"] == [1]
+    assert "temperature" not in run.metrics["methods"]
+    assert "probabilities are unscaled" in str(run)
+    assert set(run.predictions["reason"]) == {"unvalidated"}
+
+    cohort = tfbach.inspect(manifest)
+    for needs in ({"split": "random"}, {"coverage": 0.5}, {"positive": "red", "sensitivity": 0.5}):
+        plan = make_plan("train", cohort, None, sources_of("train", options | needs))
+        (fold,) = plan.split.folds
+        assert fold.validation or fold.calibration

@@ -8,6 +8,7 @@ from PIL import Image
 
 import tfbach
 from tests import tiny
+from tfbach.models.graph import heads_of
 
 MEAN = tiny.EPOCHS | {"head": "mean", "epochs": 3}
 
@@ -135,3 +136,33 @@ def test_small_tiles_are_one_patch_under_any_preset(how, tiles, linear, tmp_path
         "1",
         (1, 1),
     )
+
+
+def test_an_ensemble_stops_growing_and_every_fold_is_still_tested(
+    manifest, quick, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tfbach.training.scoring._LEAST_HEADS", 2)
+    monkeypatch.setattr("tfbach.training.scoring._ENSEMBLE_PARAMETERS", 3.5 * (12 + 1) * 3)
+    run = tfbach.crossval(manifest, tmp_path / "run", **tiny.LINEAR, folds=5)
+    assert len(heads_of(tfbach.load_model(run.folder / "model.keras"))) == 3
+    assert (run.metrics["folds"], run.metrics["n"], len(run.record.seen_contents)) == (5, 36, 36)
+
+
+def test_a_cohort_too_large_to_hold_gets_the_same_answers_piece_by_piece(
+    tiles, linear, tmp_path, monkeypatch
+):
+    """Thinning changes the calibration, and must not change the model."""
+    monkeypatch.setattr("tfbach.models.review.MOST_SAMPLES", 13)
+    monkeypatch.setattr("tfbach.inference.classifier._REVIEWED_AT_ONCE", 5)
+    monkeypatch.setattr("tfbach.training.linear._MOST_FLOAT64_VALUES", 0)
+    run = tfbach.train(tiles, tmp_path / "run", config=linear.folder / "config.toml")
+    assert (
+        len(tfbach.load(run).reviewer.references)
+        <= 13
+        < len(tfbach.load(linear).reviewer.references)
+    )
+    found, expected = (each.metrics["calibration"]["before"]["log_loss"] for each in (run, linear))
+    assert found == pytest.approx(expected, rel=1e-3)
+    in_pieces = tfbach.predict(run, tiles).table
+    monkeypatch.setattr("tfbach.inference.classifier._REVIEWED_AT_ONCE", 10**6)
+    assert in_pieces.equals(tfbach.predict(run, tiles).table)

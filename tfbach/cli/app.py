@@ -1,5 +1,7 @@
 """The `tfbach` command. Each verb makes one call of the library and prints what comes back."""
 
+import atexit
+import gc
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +15,8 @@ from tfbach.cli.exit_status import explained_ending
 from tfbach.cli.help_page import GuidedCommand
 from tfbach.cli.inspection import cohort_json, cohort_text
 from tfbach.cli.options import with_settings
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     help="Classify breast histology photos, tiles, slide regions and whole slides.\n\n"
@@ -331,5 +335,9 @@ def _before_any_command(
 def main() -> None:
     """Runs the command line."""
     output.guard_standard_output()
+    # Importing TensorFlow and listing tiles make millions of lasting objects. At its default
+    # threshold of 700, Python's garbage collector spends a fifth of that time looking at them.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # This spares a last collection of them all.
     with explained_ending():
         app(prog_name="tfbach")

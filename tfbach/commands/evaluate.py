@@ -77,6 +77,7 @@ def evaluate(
             "split_kind": "external",
             "data": cohort.name,
             "settings": run.used_settings,
+            "temperatures": run.metrics.get("temperatures"),
             "notes": [*notes, *cohort.notes()],
         }
         if (seen := scored["id"].isin(of_seen_patients)).any():

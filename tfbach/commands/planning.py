@@ -8,9 +8,10 @@ from pathlib import Path
 from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.reading.reader import read_cohort
 from tfbach.cohort.sample import Sample
+from tfbach.cohort.splits.calibration_part import patients_needed
 from tfbach.cohort.splits.checks import training_problems
 from tfbach.cohort.splits.cross_validation import cross_validation
-from tfbach.cohort.splits.folds import Split
+from tfbach.cohort.splits.folds import Fold, Split
 from tfbach.cohort.splits.groups import in_order
 from tfbach.cohort.splits.holdout import holdout
 from tfbach.commands.settings import completed, for_this_machine
@@ -78,8 +79,7 @@ def make_plan(
         split = cross_validation(cohort.samples, settings, validation=not merges)
     else:
         split = holdout_split(cohort.samples, settings, final=final, searched=heads)
-        # With no calibration part, the validation samples are needed for the temperature.
-        if merges and (fold := split.folds[0]).calibration:
+        if merges and not _calibrates_on_validation(fold := split.folds[0], settings):
             merged = replace(fold, train=in_order(fold.train + fold.validation), validation=())
             split = replace(split, folds=(merged,))
     plan = Plan(command, Path(out or ""), cohort, for_this_machine(settings), split, chooses)
@@ -105,6 +105,19 @@ def holdout_split(
     return holdout(
         samples, settings, final=final, calibration=costly and settings.split != "random"
     )
+
+
+def _calibrates_on_validation(fold: Fold, settings: Settings) -> bool:
+    """Tells whether `refit` must leave the validation samples out of training, to calibrate on.
+
+    A fine-tuned model with too few validation patients for the review flag does without: label
+    smoothing bounds its confidence, and a small cohort needs every sample.
+    """
+    if fold.calibration:
+        return False
+    patients = {sample.patient for sample in fold.validation if sample.can_vouch}
+    sets_flag = settings.split == "random" or len(patients) >= patients_needed(settings.coverage)
+    return sets_flag or bool(settings.sensitivity or settings.specificity) or not settings.fine_tune
 
 
 def _check_bag_training(settings: Settings, heads: Sequence[str]) -> None:

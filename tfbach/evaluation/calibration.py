@@ -118,6 +118,8 @@ def fit_temperature(
     Its logarithm has a standard normal prior. Otherwise a few samples with no mistake would drive
     every probability to 0 or 1.
     """
+    if not len(labels):
+        return 1.0
     weights = 1 if patients is None else _patient_weights(patients)
 
     def loss(logarithm: float) -> float:

@@ -22,12 +22,12 @@ _HEADS = {
 _OPTIMIZERS = {"sgdm": "SGD with momentum", "rmsprop": "RMSprop", "adam": "Adam"}
 _SCANS = {1: "row by row", 2: "in serpentine order", 3: "in blocks of 2 × 2"}
 _SPLITS = {
-    "patients": "No known patient was on two sides of a split.",
+    "patients": "Data were split by patient.",
     "sites": "Each site was held out in turn.",
     "given": "The split was the one given with the data.",
-    "slides": "No slide was on two sides of a split, but patients were not all known.",
+    "slides": "Data were split by slide, since patients were not all known.",
     "neighbours": "Patients were not all known, so neighbouring files were kept together.",
-    "random": "Samples were split at random, so a patient could be on two sides.",
+    "random": "Samples were split at random, so training and test sets could share patients.",
     "external": "The model had not been trained on these samples.",
 }
 
@@ -105,7 +105,8 @@ def _training(settings: Values) -> Iterator[str]:
 
 
 def _testing(settings: Values, metrics: Values) -> Iterator[str]:
-    yield "Probabilities were calibrated by temperature scaling on held-out predictions."
+    if metrics.get("temperatures") != [1]:
+        yield "Probabilities were calibrated by temperature scaling on held-out predictions."
     if point := metrics["operating_point"]:
         yield (
             f"A threshold on the probability of {_either(point['classes'])} was set on held-out "

@@ -56,7 +56,7 @@ def compute_metrics(
     ranks: Mapping[str, int] | None = None,
     point: OperatingPoint | None = None,
 ) -> dict[str, Any]:
-    """Scores predictions, pooled over folds and repeats. docs/evaluation.md lists the keys.
+    """Scores predictions, pooled over folds and repeats. docs/run-files.md lists the keys.
 
     Args:
         scored: A prediction table with labels, and with the columns `patient` and `site` ("" if

@@ -31,8 +31,9 @@ _SPLITS = {
     "patients": (
         "Patients kept apart",
         False,
-        "No known patient is on two sides, so the figures estimate accuracy on new patients from "
-        "the same source. Another laboratory or scanner may give less.",
+        "No known patient is in both the training and the test data, so the figures estimate "
+        "accuracy on new patients from the same source. Accuracy may be lower at another "
+        "laboratory or scanner.",
     ),
     "sites": (
         "Each site held out in turn",
@@ -48,22 +49,23 @@ _SPLITS = {
     "slides": (
         "Slides kept whole",
         True,
-        "No slide is on two sides, but a patient with several slides may be. If so, the figures "
-        "overstate accuracy on new patients. Add a patient column or set patient_pattern.",
+        "A patient with several slides may be in both the training and the test data. Such "
+        "leakage overstates accuracy on new patients. Add a patient column or set patient_pattern.",
     ),
     "neighbours": (
         "Neighbouring files kept together",
         True,
         "Files with neighbouring names are often one case, but that is a guess. A patient may be "
-        "on two sides, and then the figures overstate accuracy on new patients. Add a patient "
-        "column or set patient_pattern.",
+        "in both the training and the test data. Such leakage overstates accuracy on new patients. "
+        "Add a patient column or set patient_pattern.",
     ),
     "random": (
         "Random split",
         True,
-        "A random split overstates accuracy on new patients: samples of one patient fall on both "
-        "sides, and the model is rewarded for recognising that patient’s tissue and stain. Use "
-        "these figures only to compare with work that was split in the same way.",
+        "A random split overstates accuracy on new patients: one patient’s samples are in both "
+        "the training and the test data (leakage), which rewards the model for recognising that "
+        "patient’s tissue and stain. Use these figures only to compare with work that was split "
+        "in the same way.",
     ),
     "external": (
         "A separate cohort",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +21,7 @@ PREPROCESSING_VERSION = 2
 
 _DTYPE = np.dtype("<f4")
 _CHECKSUM_BYTES = 4
+_BLOCK_BYTES = 2**20
 _INTACT = 0x2144DF1C  # The CRC-32 of any bytes that end in their own CRC-32.
 
 
@@ -28,11 +30,15 @@ def features_folder() -> Path:
     return cache_folder() / "features"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class CacheFile:
-    """One view's features of a span of patches: a float32 row for each, and then their CRC-32."""
+    """One view's features of a span of patches: a float32 row for each, and then their CRC-32.
 
-    path: Path
+    A cohort of tiles has one for each tile, so it holds little, and reads without `pathlib`.
+    """
+
+    folder: Path
+    key: str
     span: range
     width: int
 
@@ -43,26 +49,25 @@ class CacheFile:
         cut = [sample.zoom(tiling.scale), tiling.patch, tiling.downsample]
         for span, content in sample.pieces(tiling):
             key = digest_of([PREPROCESSING_VERSION, content, cut, view.key])
-            files.append(cls(folder / key[:2] / f"{key[2:]}.f32", span, view.engine.width))
+            files.append(cls(folder, key, span, view.engine.width))
         return files
 
     def __len__(self) -> int:
         return len(self.span)
 
+    def __fspath__(self) -> str:
+        return f"{self.folder}/{self.key[:2]}/{self.key[2:]}.f32"
+
     def is_intact(self) -> bool:
         """Tells whether the file is there, whole and undamaged."""
-        checksum = 0
+        checksum, expected = 0, self._bytes() + _CHECKSUM_BYTES
         try:
-            with self.path.open("rb") as file:
-                for block in iter(partial(file.read, 2**20), b""):
+            with FileIO(self) as file:
+                for block in iter(partial(file.read, min(expected, _BLOCK_BYTES)), b""):
                     checksum = zlib.crc32(block, checksum)
-                size = file.tell()
+                return checksum == _INTACT and file.tell() == expected
         except OSError:
             return False
-        return (
-            checksum == _INTACT
-            and size == len(self) * self.width * _DTYPE.itemsize + _CHECKSUM_BYTES
-        )
 
     @contextmanager
     def writer(self) -> Iterator[Callable[[np.ndarray], None]]:
@@ -75,17 +80,26 @@ class CacheFile:
             checksum = zlib.crc32(data, checksum)
             file.write(data)
 
-        with aside(self.path) as partial_file, partial_file.open("wb") as file:
+        with aside(Path(self)) as partial_file, partial_file.open("wb") as file:
             yield write
             file.write(checksum.to_bytes(_CHECKSUM_BYTES, "little"))
 
     def read(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Returns a row of features for each of these patches, or for all."""
+        shape = len(self), self.width
         try:
-            mapped = np.memmap(self.path, _DTYPE, "r", shape=(len(self), self.width))
+            if indices is not None and self._bytes() > _BLOCK_BYTES:
+                return np.asarray(np.memmap(Path(self), _DTYPE, "r", shape=shape)[indices])
+            features = np.empty(shape, _DTYPE)
+            with BufferedReader(FileIO(self)) as file:
+                if file.readinto(features.data) < features.nbytes:
+                    raise ValueError("The file is cut short.")
         except (OSError, ValueError) as error:
             raise TfbachError(
-                f"{self.path}: these cached features were removed or damaged while in use. Give "
+                f"{Path(self)}: these cached features were removed or damaged while in use. Give "
                 "the same command again, which encodes them again and keeps its finished work."
             ) from error
-        return np.array(mapped) if indices is None else np.asarray(mapped[indices])
+        return features if indices is None else features[indices]
+
+    def _bytes(self) -> int:
+        return len(self.span) * self.width * _DTYPE.itemsize

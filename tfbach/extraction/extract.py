@@ -73,18 +73,37 @@ def _cached(
 ) -> list[JoinedGrid | str]:
     """Returns each sample's features, or why it cannot be read."""
     folder = folder or features_folder()
-    files = [{view: CacheFile.all_of(sample, view, folder) for view in views} for sample in samples]
+    # For each sample, and for each view, the files of its pieces.
+    files = [[CacheFile.all_of(sample, view, folder) for view in views] for sample in samples]
+    failures = _encode_lacking(samples, views, files)
+
+    def grid(sample: Sample, own: list[list[CacheFile]]) -> JoinedGrid | str:
+        if failed := [failures[f.key] for pieces in own for f in pieces if f.key in failures]:
+            return failed[0]
+        by_view = zip(views, own, strict=True)
+        return JoinedGrid(
+            tuple((v.treatment, PiecedGrid(pieces, sample.grid(v.tiling))) for v, pieces in by_view)
+        )
+
+    return list(map(grid, samples, files))
+
+
+def _encode_lacking(
+    samples: Sequence[Sample], views: Sequence[View], files: Sequence[list[list[CacheFile]]]
+) -> dict[str, str]:
+    """Writes the files that are missing or damaged. Returns why any failed, by its key."""
     # Requests that lack the same engines and treatments share a stream, and so share batches.
     pending: dict[tuple[View, ...], list[tuple[PatchRequest, list[CacheFile]]]] = defaultdict(list)
-    seen: set[Path] = set()
+    untiled = [replace(view, tiling=Tiling()) for view in views]
+    seen: set[str] = set()
     for sample, own in zip(samples, files, strict=True):
-        pairs = [(view, file) for view in views for file in own[view]]
-        lacking = [(v, file) for v, file in pairs if not (file.path in seen or file.is_intact())]
-        seen.update(file.path for _, file in pairs)
-        for (tiling, span), some in gathered(lacking, lambda p: (p[0].tiling, p[1].span)).items():
-            alike = tuple(replace(view, tiling=Tiling()) for view, _ in some)
-            pending[alike].append((PatchRequest(sample, tiling, span), [file for _, file in some]))
-    failures: dict[Path, str] = {}
+        pairs = [(number, file) for number, pieces in enumerate(own) for file in pieces]
+        lacking = [(n, file) for n, file in pairs if not (file.key in seen or file.is_intact())]
+        seen.update(file.key for _, file in pairs)
+        for cut, some in gathered(lacking, lambda p: (views[p[0]].tiling, p[1].span)).items():
+            alike = tuple(untiled[number] for number, _ in some)
+            pending[alike].append((PatchRequest(sample, *cut), [file for _, file in some]))
+    failures: dict[str, str] = {}
     total = sum(len(file) for work in pending.values() for _, some in work for file in some)
     with progress.task("Encoding patches", total) as advance:
         for alike, work in pending.items():
@@ -94,12 +113,8 @@ def _cached(
                     try:
                         _write(written := work[position][1], items)
                     except _UnreadableError as error:
-                        failures |= {file.path: error.args[0].message for file in written}
-    return [
-        next((failures[f.path] for view in views for f in own[view] if f.path in failures), "")
-        or JoinedGrid(tuple((v.treatment, PiecedGrid(own[v], s.grid(v.tiling))) for v in views))
-        for s, own in zip(samples, files, strict=True)
-    ]
+                        failures |= {file.key: error.args[0].message for file in written}
+    return failures
 
 
 def _own(sample: Sample, views: Sequence[View]) -> JoinedGrid | str:

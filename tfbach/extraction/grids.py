@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Protocol, Self
 
 import numpy as np
@@ -59,7 +60,7 @@ class Rows(Protocol):
         """Returns a row of features for each of these patches, or for all."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class PiecedGrid:
     """Features that are kept in consecutive pieces, such as the slides of one patient."""
 
@@ -116,7 +117,7 @@ class FileRows:
         return features if indices is None else features[indices]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class JoinedGrid:
     """The features of a sample's views, side by side, for each patch of the finest view.
 
@@ -166,7 +167,8 @@ class JoinedGrid:
 
     def under(self, treatment: Treatment = UPRIGHT) -> Self:
         """Returns a head's input: the features in one orientation and stain copy."""
-        return type(self)(tuple(part for part in self.parts if part[0] == treatment))
+        parts = tuple([part for part in self.parts if part[0] == treatment])
+        return self if len(parts) == len(self.parts) else type(self)(parts)
 
     def read(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Returns a row of features for each of these patches, or for all."""
@@ -177,8 +179,18 @@ class JoinedGrid:
             [g.read(g.patches.patches_over(self.patches, fine)) for _, g in self.parts]
         )
 
+    def central_mean(self) -> np.ndarray:
+        """Returns the mean features of a full grid's middle half, up to 17 patches a side."""
+        rows, cols = (
+            np.arange(length)[(edge := max((length + 1) // 4, length // 2 - 8)) : length - edge]
+            for length in self.patches.shape
+        )
+        return self.under().read((rows[:, None] * self.patches.cols + cols).ravel()).mean(axis=0)
+
     def mean(self, treatment: Treatment = UPRIGHT) -> np.ndarray:
         """Returns the mean of the patches' features under one treatment, and remembers it."""
+        if len(self) == 1:  # Remembering these would hold all of a tile cohort's features.
+            return self.under(treatment).read()[0]
         if treatment not in self._means:
             own = self.under(treatment)
             step = _MEAN_VALUES // own.width
@@ -187,3 +199,11 @@ class JoinedGrid:
             total = np.sum([own.read(piece).sum(axis=0, dtype=float) for piece in pieces], axis=0)
             self._means[treatment] = (total / len(own)).astype(np.float32)
         return self._means[treatment]
+
+
+def mean_rows(
+    grids: Sequence[JoinedGrid], width: int, treatments: Sequence[Treatment] = ()
+) -> np.ndarray:
+    """Returns a row of mean features for each grid: upright, or under the treatment beside it."""
+    means = map(JoinedGrid.mean, grids, treatments or repeat(UPRIGHT))
+    return np.fromiter(means, np.dtype((np.float32, width)), len(grids))

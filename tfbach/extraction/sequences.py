@@ -9,6 +9,7 @@ from tfbach.extraction.grids import JoinedGrid
 from tfbach.models.preprocessing.scan import Scan
 
 SCORING_SAMPLES = 64
+LEAST_SCORING_PATCHES = 512  # Tiles go in larger batches, since each batch has a fixed cost.
 SCORING_VALUES = 2**25
 
 
@@ -23,6 +24,9 @@ def ragged_batch(
     """Returns the grids' features in scan order: all of them, or some steps of each sequence."""
     sequences = []
     for number, grid in enumerate(grids):
+        if scan.passes == len(grid) == 1:
+            sequences.append(grid.read())
+            continue
         passes = scan.sequence(grid.patches, grid.orientation)
         whole = spans is None or len(spans[number]) == len(grid)
         order = (passes if spans is None or whole else passes[:, spans[number]]).ravel()
@@ -41,9 +45,11 @@ def ragged(sequences: Sequence[np.ndarray]) -> tf.RaggedTensor:
 def scoring_batches(grids: Sequence[JoinedGrid]) -> Iterator[list[int]]:
     """Groups the positions of grids of like length into batches of bounded size."""
     batch: list[int] = []
-    for position in sorted(range(len(grids)), key=lambda n: len(grids[n])):
-        too_long = (len(batch) + 1) * len(grids[position]) * grids[position].width > SCORING_VALUES
-        if batch and (too_long or len(batch) == SCORING_SAMPLES):
+    lengths, width = list(map(len, grids)), grids[0].width if grids else 0
+    for position in sorted(range(len(grids)), key=lengths.__getitem__):
+        patches = (len(batch) + 1) * lengths[position]
+        is_full = len(batch) >= SCORING_SAMPLES and patches > LEAST_SCORING_PATCHES
+        if batch and (is_full or patches * width > SCORING_VALUES):
             yield batch
             batch = []
         batch.append(position)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class Tiling:
 
     def grid(self, view_size: Size) -> PatchGrid:
         """Returns the full grid of patches that covers a view of this size."""
-        return PatchGrid(*grid_shape(view_size, self.patch), self.downsample)
+        return _full_grid(*grid_shape(view_size, self.patch), self.downsample)
 
 
 def tilings_of(settings: Settings) -> list[Tiling]:
@@ -109,6 +110,9 @@ class PatchGrid:
         factors = fine.downsample, self.downsample
         cells = covering(fine.cells(patches), fine.shape, self.shape, *factors)
         return cells if self.occupied is None else np.searchsorted(self.occupied, cells)
+
+
+_full_grid = lru_cache(maxsize=1024)(PatchGrid)  # The tiles of a cohort then share one.
 
 
 def stacked(grids: Sequence[PatchGrid]) -> PatchGrid:

@@ -69,20 +69,20 @@ def read_image(path: str | Path) -> np.ndarray:
 
 def image_header(path: Path) -> ImageInfo:
     """Does the work of `probe_image`, for a caller that names the file in errors itself."""
-    if _is_tiff(path):
+    if (head := _signature(path)).startswith(TIFF_SIGNATURES):
         with open_tiff(path) as tiff:
             scan = _checked_scan(tiff)
             return ImageInfo(page_size(scan.page), scan.mpp)
-    with _open_picture(path) as picture:
+    with _open_picture(path, head) as picture:
         mpp = mpp_from_density(picture.info.get("dpi", (0, 0)), MICRONS_PER_INCH)
         return ImageInfo((picture.height, picture.width), mpp)
 
 
 def decode_image(path: Path) -> np.ndarray:
     """Does the work of `read_image`, for a caller that names the file in errors itself."""
-    if _is_tiff(path):
+    if (head := _signature(path)).startswith(TIFF_SIGNATURES):
         return _read_tiff(path)
-    with _open_picture(path) as picture:
+    with _open_picture(path, head) as picture:
         # Pillow would cut 16-bit colour down to its high byte.
         if picture.format == "PNG":
             return to_rgb(imagecodecs.png_decode(path.read_bytes()))
@@ -95,23 +95,20 @@ def decode_image(path: Path) -> np.ndarray:
         return to_rgb(np.array(picture.convert("RGBA" if picture.mode == "RGBA" else "RGB")))
 
 
-def _is_tiff(path: Path) -> bool:
+def _signature(path: Path) -> bytes:
     head = signature(path)
     refuse_closed_format(path)
-    return head.startswith(TIFF_SIGNATURES)
+    return head
 
 
-def _open_picture(path: Path) -> ImageFile:
-    head = signature(path)
+def _open_picture(path: Path, head: bytes) -> ImageFile:
     kind = next((kind for start, kind in _PICTURES.items() if head.startswith(start)), None)
     if kind is None:
         raise TfbachError(
             "It is not a TIFF, PNG, JPEG, JPEG 2000 or BMP image. Save it as one of those."
         )
     try:
-        picture = kind(
-            path
-        )  # Image.open would apply Pillow's own limit on pixels, which is global.
+        picture = kind(path)  # Image.open would apply Pillow's global limit on pixels.
     except (SyntaxError, OSError) as error:
         if _VARIANT.search(str(error)):
             raise TfbachError(

@@ -48,7 +48,7 @@ def decoding(
 
 def signature(path: Path) -> bytes:
     """Returns the first bytes of a file, and refuses an empty one."""
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         if head := file.read(8):
             return head
     raise TfbachError("The file is empty. Copy or export it again.")

@@ -1,6 +1,7 @@
 """Running a head on grids of features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 import keras
@@ -15,6 +16,8 @@ from tfbach.extraction.views import Treatment
 from tfbach.formats import current_outputs
 from tfbach.models.preprocessing.scan import Scan
 from tfbach.models.review import REASONS, Reviewer, reason_numbers
+
+_REVIEWED_AT_ONCE = 4096
 
 Grids = Sequence[JoinedGrid]
 # An export's signature, from `features` and `grid_shape` to its outputs.
@@ -47,16 +50,22 @@ def head_classifier(
     score = head_scorer(head, scan, orientations)
 
     def classify(grids: Grids) -> Answers:
-        means = np.reshape([grid.mean() for grid in grids], (-1, head.input.shape[-1]))
-        return reviewed(score(grids).mean(axis=0), means, reviewer)
+        return reviewed(score(grids).mean(axis=0), (grid.mean() for grid in grids), reviewer)
 
     return classify
 
 
-def reviewed(probabilities: np.ndarray, means: np.ndarray, reviewer: Reviewer) -> Answers:
-    """Returns the answers of samples with these probabilities and mean features."""
-    flags = reviewer(np.float32(probabilities), means.astype(np.float32))
-    return _answers(probabilities, *flags, reviewer.validated)
+def reviewed(probabilities: np.ndarray, means: Iterable[np.ndarray], reviewer: Reviewer) -> Answers:
+    """Returns the answers of samples with these probabilities and mean features.
+
+    The means are read a few thousand at a time, so a generator of them keeps memory flat.
+    """
+    flags, rows = np.empty((2, len(probabilities)), bool), iter(means)
+    for start in range(0, len(probabilities), _REVIEWED_AT_ONCE):
+        some = slice(start, start + _REVIEWED_AT_ONCE)
+        features = np.array(list(islice(rows, _REVIEWED_AT_ONCE)), np.float32)
+        flags[:, some] = reviewer(np.float32(probabilities[some]), features)
+    return _answers(probabilities, flags[0], flags[1], reviewer.validated)
 
 
 def _answers(probabilities: np.ndarray, review: Any, unfamiliar: Any, validated: bool) -> Answers:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from math import ceil
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -26,6 +27,15 @@ class Rule(NamedTuple):
 
 SAMPLE_RULE = Rule(512, 0.95)
 PATCH_RULE = Rule(4096, 0.99)
+# So many samples fix the usual distance well, and more would only take memory.
+MOST_SAMPLES = 16_384
+
+Item = TypeVar("Item")
+
+
+def thinned(samples: Sequence[Item]) -> Sequence[Item]:
+    """Returns all the samples or, of more than `MOST_SAMPLES`, evenly spaced ones."""
+    return samples[:: ceil(len(samples) / MOST_SAMPLES) or 1]
 
 
 @dataclass(frozen=True, eq=False)

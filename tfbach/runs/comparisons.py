@@ -49,7 +49,7 @@ class Comparison:
         lines = ["Difference in balanced accuracy, with its 95% interval:"]
         for pair in self.pairs:
             bounds = " ({:+.3f} to {:+.3f})".format(*pair["interval"]) if pair["interval"] else ""
-            lines.append(f"  {' less '.join(pair['runs'])}: {pair['difference']:+.3f}{bounds}")
+            lines.append(f"  {' minus '.join(pair['runs'])}: {pair['difference']:+.3f}{bounds}")
         return "\n".join([*lines, f"Report: {self.folder / 'report.html'}"])
 
     def _repr_html_(self) -> str:

@@ -40,6 +40,11 @@ class WeightAverage(keras.callbacks.Callback):
     def _add(self) -> Weights:
         """Returns the model's weights. The average is replaced, as a stopping rule may hold it."""
         own, share = self.model.get_weights(), np.float32((POWER + 1) / (self._epoch + POWER))
-        pairs = zip(self.weights or own, own, strict=True)
-        self.weights, self._is_added = [old + share * (new - old) for old, new in pairs], True
+        average = [] if self.weights else own
+        for old, new in zip(self.weights, own, strict=False):
+            change = new - old
+            change *= share  # In place, since each copy of the paper's head takes 194 MB.
+            change += old
+            average.append(change)
+        self.weights, self._is_added = average, True
         return own

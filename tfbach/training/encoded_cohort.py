@@ -13,7 +13,7 @@ from tfbach.errors import refuse
 from tfbach.extraction.distributed import encode_samples
 from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import Extracted, extract
-from tfbach.extraction.grids import JoinedGrid
+from tfbach.extraction.grids import JoinedGrid, mean_rows
 from tfbach.extraction.views import UPRIGHT
 from tfbach.models.graph import build_head
 from tfbach.models.initializers import weights_will_be_loaded
@@ -42,7 +42,7 @@ class EncodedCohort:
 
     def means(self, samples: Sequence[Sample]) -> np.ndarray:
         """Returns a row for each sample: the mean features of its upright patches."""
-        return np.reshape([self.grids[s.id].mean() for s in samples], (-1, self.encoding.width))
+        return mean_rows([self.grids[sample.id] for sample in samples], self.encoding.width)
 
 
 class FoldModel(NamedTuple):

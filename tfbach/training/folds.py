@@ -68,7 +68,7 @@ def refit(model: FoldModel) -> FoldModel:
     if not is_refitted(encoded.plan.settings):
         return model
     everything, head = encoded.examples(fold.train + fold.validation), encoded.empty_head()
-    again = fit_linear(head, everything, everything, encoded.plan.settings)
+    again = fit_linear(head, everything, encoded.examples(()), encoded.plan.settings)
     return FoldModel(fold, encoded, head, replace(fit, converged=again.converged))
 
 

@@ -1,7 +1,7 @@
 """Calibrates a finished run again on other patients, and writes the result as a new run."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,15 +17,16 @@ from tfbach.evaluation.confidence import BEFORE
 from tfbach.evaluation.embeddings import Embeddings
 from tfbach.evaluation.predictions import probability_column
 from tfbach.extraction.extract import extract
+from tfbach.extraction.grids import JoinedGrid, mean_rows
 from tfbach.files import aside, write_text
 from tfbach.formats import FORMAT_VERSION
 from tfbach.imaging.grids import Tiling
-from tfbach.inference.classifier import head_scorer, reviewed
+from tfbach.inference.classifier import Grids, head_scorer, reviewed
 from tfbach.inference.predictor import Predictor
 from tfbach.models.graph import heads_of
 from tfbach.models.heads.architectures import apply_temperature
 from tfbach.models.preprocessing.scan import Scan
-from tfbach.models.review import Reviewer
+from tfbach.models.review import Reviewer, thinned
 from tfbach.runs.calibration_files import calibration_note, review_basis, write_calibration_answers
 from tfbach.runs.model_file import load_reviewer, quantized_files, save_model, save_parts
 from tfbach.runs.results import scored_table, write_results
@@ -62,18 +63,28 @@ def recalibrate(
         source: The name of the samples' cohort, for the report.
         notes: Sentences for the summary.
     """
-    answers, means = _answers(predictor, samples, units)
-    calibration, names = (
-        calibration_for(answers, settings, run.classes),
-        [units[s.id] for s in samples],
-    )
     reviewer = load_reviewer(run)
-    scored = _cross_fitted(run, answers, means, units, reviewer, settings)
+    with predictor.feature_folder() as folder:
+        found, problems = extract(samples, predictor.views, folder)
+        refuse(problems, "Calibration has not started. Mend or remove these")
+        grids = {sample.id: grid for sample, grid in found}
+
+        def means(some: Sequence[Sample]) -> np.ndarray:
+            return mean_rows([grids[sample.id] for sample in some], len(reviewer.centre))
+
+        def extended(known: Sequence[Sample], least: float) -> Reviewer:
+            some = thinned(known)
+            return reviewer.extended(means(some), [units[sample.id] for sample in some], least)
+
+        answers = _answers(predictor, samples, list(grids.values()), units)
+        calibration = calibration_for(answers, settings, run.classes)
+        scored = _cross_fitted(run, answers, grids, units, extended, settings)
+        reviewers = {REVIEWER: extended(samples, calibration.least)}
+        embeddings = Embeddings.of(samples, units, means)
 
     for head in heads_of(predictor.model):
         apply_temperature(head, calibration.temperature)
     record, patients = run.record, {sample.patient for sample in samples if sample.patient}
-    reviewers = {REVIEWER: reviewer.extended(means, names, calibration.least)}
     if PATCH_REVIEWER in record.parts:
         reviewers[PATCH_REVIEWER] = replace(
             load_reviewer(run, PATCH_REVIEWER), least=calibration.least
@@ -110,50 +121,42 @@ def recalibrate(
         ],
         "data": source,
     }
-    by_id = dict(zip((sample.id for sample in samples), means, strict=True))
     write_results(
         *(out, scored, run.classes, samples, used, facts),
         history=run.history,
         point=calibration.point,
-        embeddings=Embeddings.of(
-            samples, units, lambda some: np.stack([by_id[s.id] for s in some])
-        ),
+        embeddings=embeddings,
     )
 
 
 def _answers(
-    predictor: Predictor, samples: Sequence[Sample], units: Mapping[str, str]
-) -> tuple[HeldOut, np.ndarray]:
-    """Returns the answers of each of the model's heads, and each sample's mean features."""
-    settings = predictor.settings
-    with predictor.feature_folder() as folder:
-        found, problems = extract(samples, predictor.views, folder)
-        refuse(problems, "Calibration has not started. Mend or remove these")
-        grids, heads = [grid for _, grid in found], heads_of(predictor.model)
-        scores = [head_scorer(h, Scan.of(settings), settings.orientations)(grids) for h in heads]
-        means = np.stack([grid.mean() for grid in grids])
+    predictor: Predictor, samples: Sequence[Sample], grids: Grids, units: Mapping[str, str]
+) -> HeldOut:
+    """Returns the answers of each of the model's heads."""
+    settings, heads = predictor.settings, heads_of(predictor.model)
+    scores = [head_scorer(head, Scan.of(settings), settings.orientations)(grids) for head in heads]
     labels = np.array([predictor.classes.index(sample.label or "") for sample in samples])
     vouchers = np.array([units[sample.id] if sample.can_vouch else "" for sample in samples])
-    return HeldOut(samples, np.concatenate(scores), labels, vouchers), means
+    return HeldOut(samples, np.concatenate(scores), labels, vouchers)
 
 
 def _cross_fitted(
     run: Run,
     answers: HeldOut,
-    means: np.ndarray,
+    grids: Mapping[str, JoinedGrid],
     units: Mapping[str, str],
-    reviewer: Reviewer,
+    reviewer_of: Callable[[Sequence[Sample], float], Reviewer],
     settings: Settings,
 ) -> pd.DataFrame:
     """Returns the scored answers, each calibrated and reviewed without its own patient."""
     names = np.array([units[sample.id] for sample in answers.samples])
     folds, tables = np.unique(names, return_inverse=True)[1] % _FOLDS, []
     for own in (folds == number for number in np.unique(folds)):
-        held = answers.where(own)
-        calibration = calibration_for(answers.where(~own), settings, run.classes)
-        others = reviewer.extended(means[~own], names[~own].tolist(), calibration.least)
+        held, others = answers.where(own), answers.where(~own)
+        calibration = calibration_for(others, settings, run.classes)
+        reviewer = reviewer_of(others.samples, calibration.least)
         probabilities = tempered(held.probabilities, calibration.temperature).astype(np.float32)
-        flagged = reviewed(probabilities, means[own], others)
+        flagged = reviewed(probabilities, (grids[s.id].mean() for s in held.samples), reviewer)
         extras = Tiling.of(settings), calibration.point, run.record.colour_baseline
         table = scored_table(held.samples, flagged, run.classes, units, *extras)
         table[[BEFORE + probability_column(n) for n in run.classes]] = held.probabilities.mean(0)

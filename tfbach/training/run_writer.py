@@ -45,8 +45,8 @@ _CALIBRATE = "run `tfbach calibrate RUN DATA --out RUN2` on other labelled patie
 
 def write_model(results: Sequence[FoldResult], calibration: Calibration) -> None:
     """Writes the calibrated graph, its reviewer, `run.json` and `config.toml`."""
-    first = [result for result in results if result.fold.repeat == 1]
-    folds, (encoded, heads) = [result.fold for result in first], _on_one_encoder(first)
+    folds = [result.fold for result in results if result.fold.repeat == 1]
+    encoded, heads = _on_one_encoder([result for result in results if result.head])
     plan, encoding, settings = encoded.plan, encoded.encoding, encoded.plan.settings
     for head in heads:
         apply_temperature(head, calibration.temperature)
@@ -110,6 +110,8 @@ def write_tables(
         calibration_note(calibration, plan.classes, settings.coverage, remedy, random=random),
         *([calibration.point.note()] if calibration.point else []),
     ]
+    if not held_out.samples:
+        notes.append("No samples were held out for calibration, so the probabilities are unscaled.")
     if not all(fit.converged for fit in fits):
         notes.append(
             f"The linear head did not converge in {MOST_ITERATIONS:,} iterations, so its weights "

@@ -10,6 +10,7 @@ import pandas as pd
 from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.cross_validation import inner_folds
 from tfbach.cohort.splits.folds import Fold
+from tfbach.cohort.splits.groups import classes_of
 from tfbach.evaluation.calibration import Calibration, HeldOut, calibration_for, tempered
 from tfbach.evaluation.colour_baseline import ColourBaseline
 from tfbach.evaluation.confidence import BEFORE
@@ -20,7 +21,7 @@ from tfbach.inference.classifier import head_scorer, reviewed
 from tfbach.inference.patch_answers import patch_scorer
 from tfbach.inference.robustness import changed_answers
 from tfbach.models.preprocessing.scan import Scan
-from tfbach.models.review import PATCH_RULE, Reviewer
+from tfbach.models.review import PATCH_RULE, Reviewer, thinned
 from tfbach.runs.results import scored_table
 from tfbach.training.encoded_cohort import EncodedCohort, FoldModel
 from tfbach.training.fit import Fit
@@ -28,13 +29,15 @@ from tfbach.training.folds import is_refitted
 from tfbach.training.linear import fit_linear
 
 _SLIDES_OF_PATCHES = 128
+# An ensemble takes ten heads of any size, and further ones only up to 2 GB of weights in all.
+_LEAST_HEADS, _ENSEMBLE_PARAMETERS = 10, 500_000_000
 
 
 class FoldResult(NamedTuple):
     """One fold's model, and its answers for the test part before calibration.
 
     Attributes:
-        head: None after the first repeat, since the run's model does not hold those heads.
+        head: None if the run's model does not hold it, as after the first repeat.
         validation: The answers for the validation part, unless the model was refitted on it.
         changed: With `robustness`, whether each test answer changes, for each kind of change.
     """
@@ -55,7 +58,8 @@ def answer_test_part(model: FoldModel) -> FoldResult:
     validation = answer(fold.validation) if fold.validation and not is_refitted(settings) else None
     if settings.robustness and fold.test:
         changed = changed_answers(fold.test, encoded.encoding.views(), head, settings)
-    kept = head if fold.repeat == 1 else None
+    fits = fold.index <= max(_LEAST_HEADS, _ENSEMBLE_PARAMETERS / head.count_params())
+    kept = head if fold.repeat == 1 and fits else None
     return FoldResult(fold, encoded, kept, fit, answer(fold.test), validation, changed)
 
 
@@ -98,8 +102,14 @@ def score_folds(results: Sequence[FoldResult], calibration: Calibration) -> pd.D
 
 def fit_reviewer(encoded: EncodedCohort, folds: Sequence[Fold], least: float) -> Reviewer:
     """Returns the reviewer of a model that was trained and validated on these folds."""
-    seen = list({s.id: s for fold in folds for s in fold.train + fold.validation}.values())
-    return Reviewer.fit(encoded.means(seen), [encoded.plan.split.units[s.id] for s in seen], least)
+    seen = thinned(list({s.id: s for f in folds for s in f.train + f.validation}.values()))
+    units = encoded.plan.split.units
+    reviewer = Reviewer.fit(encoded.means(seen), [units[s.id] for s in seen], least)
+    # A region's box also holds the tissue around its outline. Without the boxes' centres, a map
+    # would find the inside of a large lesion unfamiliar, and give it no class.
+    regions = [s for s in seen if s.on_slide and not s.is_bag]
+    centres = np.array([encoded.grids[s.id].central_mean() for s in regions])
+    return reviewer.extended(centres, [units[s.id] for s in regions], least)
 
 
 def fit_patch_reviewer(
@@ -145,9 +155,17 @@ def _out_of_fold(encoded: EncodedCohort, fold: Fold) -> HeldOut | None:
     head, settings, parts = encoded.empty_head(), encoded.plan.settings, []
     answer = _answering(encoded, head)
     for rest, held in inner_folds(fold.train + fold.validation, settings):
-        fit_linear(head, encoded.examples(rest), encoded.examples(held), settings)
+        some = _some_of_each_class(rest)
+        fit_linear(head, encoded.examples(some), encoded.examples(()), settings)
         parts.append(answer(held))
     return HeldOut.joined(parts) if parts else None
+
+
+def _some_of_each_class(samples: Sequence[Sample]) -> list[Sample]:
+    """Thins a huge inner fold, since a penalised linear head changes little with more samples."""
+    kept = list(thinned(samples))
+    lacking = classes_of(samples) - classes_of(kept)
+    return kept + [sample for sample in samples if sample.label in lacking]
 
 
 def _scored(
@@ -156,7 +174,7 @@ def _scored(
     plan, tiling = encoded.plan, Tiling.of(encoded.plan.settings)
     reviewer = fit_reviewer(encoded, [fold], calibration.least)
     probabilities = tempered(test.probabilities, calibration.temperature).astype(np.float32)
-    answers = reviewed(probabilities, encoded.means(fold.test), reviewer)
+    answers = reviewed(probabilities, (encoded.grids[s.id].mean() for s in fold.test), reviewer)
     extras = calibration.point, ColourBaseline.fit(fold.train + fold.validation, tiling)
     table = scored_table(fold.test, answers, plan.classes, plan.split.units, tiling, *extras)
     table[[BEFORE + probability_column(name) for name in plan.classes]] = test.probabilities.mean(0)

@@ -279,7 +279,7 @@ def test_a_given_split_that_cuts_an_id_blocks_only_if_it_is_the_patient(tmp_path
     names = [f"train/{'AB'[p % 2]}/{word}{p}_{n}.png" for p in range(6) for n in range(2)]
     write_images(tmp_path, *names, f"test/A/{word}4_2.png")
     cohort = read_cohort(tmp_path, DEFAULT)
-    assert said(training_problems(cohort, DEFAULT), f"{word}4", "two sides").blocking == blocks
+    assert said(training_problems(cohort, DEFAULT), f"{word}4", "leakage").blocking == blocks
     assert cohort.notes()[0].startswith("Patients are from an id in the file names")
     unnamed = read_cohort(tmp_path, Settings(patient_pattern="none"))
     assert (set(column(unnamed, "patient").values()), unnamed.problems) == ({None}, ())

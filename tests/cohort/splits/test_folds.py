@@ -286,7 +286,7 @@ def test_a_given_split_without_test_rows_suits_only_a_final_fit():
 def test_random_overrides_a_leaky_column_that_is_otherwise_refused():
     samples = given_split(site0="test")
     samples[0] = replace(samples[0], part="train")
-    with pytest.raises(TfbachError, match="patient A0 is on two sides"):
+    with pytest.raises(TfbachError, match="patient A0 is in different parts"):
         holdout(samples, DEFAULT)
     (fold,) = holdout(samples, Settings(split="random")).folds
     assert {sample.part for sample in fold.test} == {"train", "test"}

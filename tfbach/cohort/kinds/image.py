@@ -53,6 +53,8 @@ class ImageSample(Sample):
             )
         if (pixels := file()).shape[:2] != tuple(self.size):
             raise TfbachError(f"{self.path}: changed while it was being read. Try again.")
+        if pixels.shape[:2] == size == (side, side):  # A tile is its own patch.
+            return pixels[None]
         return np.reshape(tile(pixels, size, side), (-1, side, side, 3))[span.start : span.stop]
 
     def decoded(self, tiling: Tiling) -> Iterator[np.ndarray]:

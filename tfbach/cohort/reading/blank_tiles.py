@@ -32,7 +32,7 @@ def is_blank(sample: Sample) -> bool:
 def without_blank_copies(samples: Sequence[Sample], findings: Findings) -> list[Sample]:
     """Leaves out blank images that have copies, unless all copies are of one patient and class.
 
-    Copies stay on one side of a split, so one white tile would join every patient that has it.
+    Copies stay in one part of a split, so one white tile would join every patient that has it.
     """
     images = gathered((s for s in samples if not s.on_slide), lambda sample: sample.digest)
     blank = {

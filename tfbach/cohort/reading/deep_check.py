@@ -38,7 +38,7 @@ def decodable(samples: Sequence[Sample], tiling: Tiling, findings: Findings) -> 
             findings.fault(
                 first.id,
                 f"has the same pixels as {some(resaved)}. The files differ, so a split could put "
-                "these duplicates on two sides. Keep one.",
+                "these duplicates in both the training and the test data. Keep one.",
             )
     return decoded
 

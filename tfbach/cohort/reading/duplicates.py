@@ -67,5 +67,5 @@ def report_copies(samples: Sequence[Sample], findings: Findings) -> None:
             findings.note(
                 first.id,
                 f"has the same content as {some(sample.id for sample in others)}. Duplicates stay "
-                "on one side of a split, but each counts as a sample. Keep one.",
+                "in one part of a split, but each counts as a sample. Keep one.",
             )

@@ -3,9 +3,10 @@
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from tfbach.imaging.images import probe_image
 from tfbach.imaging.slides import open_slide, slide_files
 
 THREADS = min(8, 2 * (os.cpu_count() or 1))
+_CHUNK_BYTES = 2**20
 
 # Raise this version when a change to a reader makes the remembered probes wrong.
 _DATABASE = "probes-2.sqlite"
@@ -74,7 +76,10 @@ def probe_files(files: Iterable[File]) -> dict[File, Probe | TfbachError]:
     pool = ThreadPoolExecutor(THREADS)
     try:
         with progress.task("Checking files", sum(states[f].size for f in fresh)) as advance:
-            probed = pool.map(_probe, fresh, [states[file] for file in fresh])
+            chunks = _chunks(fresh, states)
+            probed = chain.from_iterable(
+                pool.map(lambda some: [_probe(file, states[file]) for file in some], chunks)
+            )
             for file, result in zip(fresh, probed, strict=True):
                 results[file] = result
                 if isinstance(result, Probe) and result.stamp:
@@ -84,6 +89,13 @@ def probe_files(files: Iterable[File]) -> dict[File, Probe | TfbachError]:
         pool.shutdown(cancel_futures=True)
         _remember(lasting, states)
     return results
+
+
+def _chunks(files: list[File], states: dict[File, _State]) -> Iterator[list[File]]:
+    """Joins small files into one job, since a job for each tile would cost more than its probe."""
+    totals = accumulate(states[file].size for file in files)
+    for _, group in groupby(zip(files, totals, strict=True), lambda pair: pair[1] // _CHUNK_BYTES):
+        yield [file for file, _ in group]
 
 
 def _unreadable(path: Path, error: OSError) -> TfbachError:

@@ -55,7 +55,7 @@ def split_problems(
     if settings.group == "site":
         problems += _unfit_sites(training_side(samples, settings), source)
     if obeys_column(samples, settings):
-        return [*problems, *_on_two_sides(samples), *_unfit_parts(labelled, source)]
+        return [*problems, *_leaks(samples), *_unfit_parts(labelled, source)]
     if settings.split == "random":
         groups, noun = copies(labelled), "distinct sample"
     else:
@@ -140,7 +140,7 @@ def _unfit_sites(samples: Sequence[Sample], source: str) -> Iterator[Problem]:
         yield Problem(source, "--group site needs at least two sites. Leave the option out.")
 
 
-def _on_two_sides(samples: Sequence[Sample]) -> Iterator[Problem]:
+def _leaks(samples: Sequence[Sample]) -> Iterator[Problem]:
     placed = in_order(sample for sample in samples if sample.part)
     identified = (sample for sample in placed if sample.patient)
     patients = gathered(identified, lambda sample: folded(sample.patient or "")).values()
@@ -148,9 +148,9 @@ def _on_two_sides(samples: Sequence[Sample]) -> Iterator[Problem]:
     if cut := [held[0] for held in guessed if len({sample.part for sample in held}) > 1]:
         yield Problem(
             cut[0].id,
-            f"files that share an id are on two sides of the given split: "
+            f"files that share an id are in different parts of the given split: "
             f"{some((sample.patient or '' for sample in cut), 20)}. If that id is the patient or "
-            "the slide, the results are overstated. Move each id's files to one side.",
+            "the slide, this leakage overstates the results. Move each id's files to one part.",
             blocking=False,
         )
     shared = [
@@ -167,8 +167,9 @@ def _on_two_sides(samples: Sequence[Sample]) -> Iterator[Problem]:
             where = "; ".join(f"{part}: {some(s.id for s in sides[part])}" for part in sides)
             yield Problem(
                 held[0].id,
-                f"{what} is on two sides of the given split ({where}), which would overstate the "
-                "results. Move them to one side, or remove the split's column or folders.",
+                f"{what} is in different parts of the given split ({where}). This leakage would "
+                "overstate the results. Move those samples to one part, or remove the split's "
+                "column or folders.",
             )
 
 

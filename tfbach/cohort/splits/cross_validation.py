@@ -1,4 +1,4 @@
-"""Folds that test each sample once, in which no patient is on two sides."""
+"""Folds that test each sample once, in which each patient is in one part only."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def cross_validation(
     again = f", repeated {settings.repeats} times" if settings.repeats > 1 else ""
     sentences = [
         f"{how}{again}, over {counted(len(used) - len(grouping.train_only), 'sample')}.",
-        "Validation data is cut from each fold's training side."
+        "Validation samples are taken from each fold's training samples."
         if validation
         else "Each fold trains on all the other samples, with no validation data.",
         grouping.description,

@@ -1,4 +1,4 @@
-"""Groups of samples that must stay on one side of a split, so that no patient leaks."""
+"""Groups of samples that must stay in one part of a split, so that no patient leaks."""
 
 import re
 from collections import Counter
@@ -54,13 +54,14 @@ def grouping_of(
     """
     if settings.split == "random":
         description = (
-            "Samples are drawn at random, as in the paper: one patient can be on both sides, which "
-            "overstates accuracy on new patients. Copies of an image stay together."
+            "Samples are drawn at random, as in the paper: a patient can be in both the training "
+            "and the test data (leakage), which overstates accuracy on new patients. Copies of an "
+            "image stay together."
         )
         return Grouping(copies(samples), "random", "distinct sample", description)
     unknown = [sample for sample in samples if not sample.patient]
     if not unknown:
-        return Grouping(related(samples), "patients", "patient", "No patient is on two sides.")
+        return Grouping(related(samples), "patients", "patient", "The split is by patient.")
 
     groups = related(samples)
     known = [group for group in groups if has_patient(group)]
@@ -69,7 +70,7 @@ def grouping_of(
     if len(known) >= ENOUGH_PATIENTS and every_class and not within_sites:
         rest = in_order(sample for group in groups if not has_patient(group) for sample in group)
         description = (
-            f"No known patient is on two sides. The {len(rest):,} samples whose patient is unknown "
+            f"The split is by patient. The {len(rest):,} samples whose patient is unknown "
             "are only trained on, and are taken to come from other patients."
         )
         return Grouping(known, "patients", "patient", description, train_only=rest)
@@ -79,12 +80,12 @@ def grouping_of(
     description = "Patients were unknown"
     if len(unknown) < len(samples):
         description = (
-            f"No known patient is on two sides, but patients were unknown for {len(unknown):,} of "
-            f"{len(samples):,} samples"
+            f"Each known patient is in one part only, but patients were unknown for "
+            f"{len(unknown):,} of {len(samples):,} samples"
         )
     description += (
         f", so {'slides are kept whole, and' if slides else 'files'} go in runs of neighbouring "
-        "names. One patient may still be on two sides."
+        "names. A patient may still be in both the training and the test data (leakage)."
     )
     kind: Kind = "slides" if slides else "neighbours"
     return Grouping(related(samples, cut), kind, "independent group", description, cut)

@@ -1,4 +1,4 @@
-"""Splits with one test part, in which no patient is on two sides."""
+"""Splits with one test part, in which each patient is in one part only."""
 
 from __future__ import annotations
 
@@ -109,7 +109,7 @@ def _as_given(
     if not validation:
         train, validation = _with_every_class(grouping, 1, rng)
         sentences.append(
-            f"Validation data is cut from its training side, by {_CUT_BY[grouping.kind]}."
+            f"Validation samples are taken from its training samples, by {_CUT_BY[grouping.kind]}."
         )
     if unknown := sum(not sample.patient for sample in samples):
         sentences.append(

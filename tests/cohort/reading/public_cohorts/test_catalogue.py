@@ -74,7 +74,7 @@ def test_a_split_that_cuts_through_breakhis_patients_blocks(tmp_path):
     names = {"train": breakhis("B_A", "7AB", 40), "test": breakhis("B_A", "7CD", 40)}
     write_images(tmp_path, *(f"{part}/benign/{name}" for part, name in names.items()))
     found = training_problems(read_cohort(tmp_path, DEFAULT), DEFAULT)
-    assert said(found, "patient 14-7 is on two sides").blocking
+    assert said(found, "patient 14-7 is in different parts").blocking
 
 
 @pytest.mark.parametrize("folder", ["{p}/{c}/", "{c}/", "{p}/", "all/", "archive/{p}/{c}/"])

@@ -42,9 +42,9 @@ def _facts(entries: Sequence[Entry], findings: Findings) -> dict[str, Facts]:
     elif not any(entry.patient for entry in tiles):
         findings.note(
             table,
-            "names no slides, so tiles of one slide will be on both sides of a split, which "
-            "overstates accuracy. Put a table patch_id_wsi.csv with the columns id and wsi beside "
-            "it, or use PatchCamelyon's own HDF5 files.",
+            "names no slides, so tiles of one slide will be in both the training and test data. "
+            "This leakage overstates accuracy. Put a table patch_id_wsi.csv with the columns id "
+            "and wsi beside it, or use PatchCamelyon's own HDF5 files.",
         )
     return {e.id: Facts(slides.get(e.path.stem), _MPP, labels.get(e.path.stem)) for e in tiles}
 

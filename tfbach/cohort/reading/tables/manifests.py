@@ -179,7 +179,7 @@ def _described(columns: Columns) -> str:
     ]
     sentences = [f"reads {', '.join(recognised)}."] if recognised else []
     if "slide" in columns.used:
-        sentences.append("Where no patient is known, each slide stays on one side of a split.")
+        sentences.append("Where no patient is known, each slide stays in one part of a split.")
     if unused := columns.unused():
         headings = (repr(c.heading) if c.heading else "one with no heading" for c in unused)
         start = "It does" if sentences else "does"
