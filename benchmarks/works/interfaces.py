@@ -44,6 +44,24 @@ def start(bench: Bench) -> None:
     print(f"A second train: its first step ends {statistics.median(steps):.1f} s after the import")
 
 
+def fixed_costs(bench: Bench) -> None:
+    """`train` on 40 small photos from the cache, and `predict` on a new one, beside the imports."""
+    folder = bench.folder("fixed")
+    paths = inputs.crops(bench.photos[::10], folder, 1, (512, 512))
+    data, short = inputs.manifest_of(paths, folder / "small.csv"), ["--epochs=2", "--split=random"]
+    measure(TFBACH, "train", data, *short, "--out", run := folder / "run")
+    rounds = [
+        {
+            "import tensorflow, keras": (sys.executable, "-c", "import tensorflow, keras"),
+            "train": (TFBACH, "train", data, *short, "--out", folder / f"run-{turn}"),
+            "predict": (TFBACH, "predict", run, bench.photos[turn]),
+        }
+        for turn in range(3)
+    ]
+    seconds = np.transpose([[measure(*command)[0] for command in each.values()] for each in rounds])
+    show("From the shell (median)", dict(zip(rounds[0], seconds.tolist(), strict=True)))
+
+
 def commands(bench: Bench) -> None:
     """Each command on 40 small photos: in the shell with an empty cache, then again, then here."""
     folder, run = bench.folder("commands"), bench.trained()
@@ -99,4 +117,4 @@ def latency(bench: Bench) -> None:
             report(f"predict, one photo, {name}", *measure(TFBACH, "predict", model, work["photo"]))
 
 
-WORKS = (start, commands, latency)
+WORKS = (start, fixed_costs, commands, latency)
