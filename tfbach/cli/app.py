@@ -336,7 +336,7 @@ def main() -> None:
     """Runs the command line."""
     output.guard_standard_output()
     # Importing TensorFlow and listing tiles make millions of lasting objects. At its default
-    # threshold of 700, Python's garbage collector spends a fifth of that time looking at them.
+    # threshold of 700, Python's garbage collector spends over a fifth of that time looking at them.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # This spares a last collection of them all.
     with explained_ending():

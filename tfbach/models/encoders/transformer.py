@@ -195,7 +195,7 @@ def _affine(tokens: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor | None = None
 def _affine_gradients(
     upstream: tf.Tensor, tokens: tf.Tensor, weights: tf.Tensor, bias: tf.Tensor
 ) -> tuple[tf.Tensor, ...]:
-    """Takes matrix products, which are a third quicker than a convolution's own gradients."""
+    """Takes matrix products, which are quicker than a convolution's own gradients."""
     rows = tf.reshape(upstream, [-1, weights.shape[1]])
     by_weights = tf.matmul(tf.reshape(tokens, [-1, weights.shape[0]]), rows, transpose_a=True)
     by_bias = tf.matmul(tf.ones_like(rows[:, :1]), rows, transpose_a=True)[0]
