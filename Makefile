@@ -6,8 +6,9 @@ BIN = .venv/bin
 demo: .venv/product-installed
 	$(BIN)/tfbach demo
 
+# One thread for each process, since idle threads spin on the core that the other process needs.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

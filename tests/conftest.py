@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from tests import tiny
 from tfbach.cohort.synthetic import generate_slides
 
 ROOT = Path(__file__).parents[1]
+
+# As in the command line: at the default, collecting slows every import and trace of TensorFlow.
+gc.set_threshold(200_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

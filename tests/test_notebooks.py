@@ -30,6 +30,9 @@ def test_notebook_runs(path, real_weights, tmp_path, monkeypatch):
     notebook = nbformat.read(path, 4)
     stored = shown(notebook)
     assert "/tmp/" not in path.read_text(encoding="utf-8")
+    # These cut the repeated work that a reader's results need, and that a test does not.
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("epochs=5", "epochs=1").replace("enlarge=4", "enlarge=1")
     fresh = shown(execute(notebook, tmp_path, monkeypatch))
     assert fresh == stored, "The stored outputs are stale. Run `make notebooks`."
 

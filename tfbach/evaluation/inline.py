@@ -9,6 +9,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
+from tfbach.imaging.thumbnails import shrunk
+
 THUMBNAIL_SIDE = 480
 
 
@@ -37,9 +39,7 @@ def svg_address(svg: str) -> str:
 
 def thumbnail_address(pixels: np.ndarray, side: int = THUMBNAIL_SIDE) -> str:
     """Returns RGB pixels as a JPEG of at most `side` either way."""
-    image = Image.fromarray(pixels)
-    image.thumbnail((side, side))
-    return jpeg_address(np.asarray(image))
+    return jpeg_address(shrunk(pixels, side))
 
 
 def jpeg_address(pixels: np.ndarray, quality: int = 85) -> str:

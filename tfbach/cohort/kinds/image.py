@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from tfbach.cohort.sample import Sample, Tiler
 from tfbach.errors import TfbachError
@@ -18,6 +17,7 @@ from tfbach.imaging.colour import to_rgb
 from tfbach.imaging.grids import Tiling
 from tfbach.imaging.images import MAX_PIXELS, read_image
 from tfbach.imaging.shapes import Size
+from tfbach.imaging.thumbnails import shrunk
 
 Pixels = Callable[[], np.ndarray]
 
@@ -61,9 +61,7 @@ class ImageSample(Sample):
         yield self.pixels()
 
     def picture(self, max_side: int, tiling: Tiling) -> np.ndarray:
-        picture = Image.fromarray(self.pixels())
-        picture.thumbnail((max_side, max_side))
-        return np.asarray(picture)
+        return shrunk(self.pixels(), max_side)
 
 
 @dataclass(frozen=True, kw_only=True)
