@@ -25,6 +25,7 @@ def shown(notebook):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_runs(path, real_weights, tmp_path, monkeypatch):
     notebook = nbformat.read(path, 4)

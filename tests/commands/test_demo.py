@@ -1,6 +1,9 @@
+import pytest
+
 import tfbach
 
 
+@pytest.mark.slow
 def test_the_demo_learns_and_leaves_earlier_demos_alone(real_weights, tmp_path):
     (tmp_path / "demo-1").mkdir()
     demo = tfbach.demo(tmp_path)
