@@ -15,7 +15,6 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import pandas as pd
 import pytest
 import requests
 
@@ -58,7 +57,7 @@ def test_a_write_that_fails_is_explained_and_the_command_goes_on(
     with pytest.raises(tfbach.TfbachError, match="cannot be written"), files_of_at_most(size):
         tfbach.train(manifest, tmp_path / "run", **options)
     again = tfbach.train(manifest, tmp_path / "run", **options)
-    pd.testing.assert_frame_equal(again.predictions, run.predictions, check_exact=True)
+    tiny.assert_same_answers(again, run)
 
 
 def test_an_export_that_cannot_be_written_leaves_nothing(run, tmp_path):

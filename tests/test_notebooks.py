@@ -4,6 +4,9 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import tfbach
+from tests import tiny
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -61,5 +64,4 @@ tfbach.progress.set_display(display)
     cells = [nbformat.v4.new_code_cell(source) for source in (setup, train, train)]
     done = execute(nbformat.v4.new_notebook(cells=cells), tmp_path, monkeypatch, allow_errors=True)
     assert done.cells[1].outputs[-1].ename == "KeyboardInterrupt"
-    again = (tmp_path / "run" / "predictions.csv").read_text()
-    assert again == (run.folder / "predictions.csv").read_text()
+    tiny.assert_same_answers(tfbach.Run.open(tmp_path / "run"), run)

@@ -6,6 +6,7 @@ Run as a module, this is the command line with the encoders `tiny` and `tinier` 
 import csv
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 CLASSES = {"blue": (90, 90, 200), "green": (90, 200, 90), "red": (200, 90, 90)}
@@ -45,6 +46,11 @@ def feature_grid(array):
 
     rows, cols, width = array.shape
     return JoinedGrid(((UPRIGHT, ArrayGrid(array.reshape(-1, width), PatchGrid(rows, cols))),))
+
+
+def assert_same_answers(one, other):
+    """Two runs may differ in float32's last digits. Another seed differs by 1e-3 and more."""
+    pd.testing.assert_frame_equal(one.predictions, other.predictions, rtol=0, atol=1e-5)
 
 
 def write_cohort(folder, per_class=12, seed=0):

@@ -58,7 +58,7 @@ def test_a_runs_config_gives_the_same_run_even_when_tracking_fails(
 ):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "unknown://store")
     again = tfbach.train(manifest, tmp_path / "again", config=run.folder / "config.toml")
-    pd.testing.assert_frame_equal(again.predictions, run.predictions, check_exact=True)
+    tiny.assert_same_answers(again, run)
     assert "MLflow could not be written to" in caplog.text
 
 

@@ -35,7 +35,7 @@ def test_a_crop_has_the_stated_share_of_the_area():
     np.testing.assert_allclose(crops[..., 2], 9, atol=1e-3)
 
 
-@pytest.mark.parametrize(("n", "kind"), enumerate(["Brightness", "Contrast", "Color"]))
+@pytest.mark.parametrize(("n", "kind"), [(0, "Brightness"), (1, "Contrast"), (2, "Color")])
 def test_colour_changes_are_pillows(n, kind):
     draws = np.float32([0.5] * 4)
     draws[n] = 0
