@@ -15,6 +15,7 @@ _REMADE = {
     "encoders": f"encoders/{_DIGEST}.zip",
     "encoder hashes": f"encoders/{_DIGEST}.json",
     "file hashes": "probes-*.sqlite*",
+    "pixel hashes": "pixels-*.sqlite*",
     "colours": "colours-*.sqlite*",
     "unfinished writes": "**/.partial-*",
 }

@@ -6,6 +6,7 @@ The orientation tags of EXIF and TIFF are ignored: pixels are read as they are s
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -14,10 +15,11 @@ from PIL.ImageFile import ImageFile
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
-from tifffile import TiffFile
+from tifffile import COMPRESSION, TiffFile
 
 from tfbach.errors import TfbachError
 from tfbach.imaging.colour import to_rgb
+from tfbach.imaging.formats.jpeg import check_jpeg, strict_rgb
 from tfbach.imaging.formats.tiffs import TIFF_SIGNATURES, Scan, main_scan, open_tiff, page_size
 from tfbach.imaging.read_errors import decoding, refuse_closed_format, signature
 from tfbach.imaging.resolution import MICRONS_PER_INCH, mpp_from_density
@@ -28,7 +30,6 @@ IMAGE_SUFFIXES = frozenset(
     {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx"}
 )
 
-_JPEG_END = b"\xff\xd9"
 _CODESTREAM = b"\xff\x4f\xff\x51"  # Starts the pixels of a JPEG 2000 file.
 _CODESTREAM_DEPTH = 42  # From there to the byte that holds the number of bits, less one.
 _PICTURES: dict[bytes, type[ImageFile]] = {
@@ -88,10 +89,10 @@ def decode_image(path: Path) -> np.ndarray:
             return to_rgb(imagecodecs.png_decode(path.read_bytes()))
         if picture.format == "JPEG2000" and picture.mode != "CMYK":
             return _read_jpeg_2000(path.read_bytes())
-        # imagecodecs is four times as quick as Pillow, but would fill a cut-off file with grey.
-        is_colour_jpeg = (picture.format, picture.mode) == ("JPEG", "RGB")
-        if is_colour_jpeg and (data := path.read_bytes()).endswith(_JPEG_END):
-            return imagecodecs.jpeg8_decode(data, outcolorspace="RGB")
+        # This is four times as quick as Pillow. Every JPEG goes through it, to find any damage.
+        pixels = strict_rgb(path.read_bytes()) if picture.format == "JPEG" else None
+        if pixels is not None and picture.mode != "CMYK":
+            return pixels
         return to_rgb(np.array(picture.convert("RGBA" if picture.mode == "RGBA" else "RGB")))
 
 
@@ -153,6 +154,16 @@ def _read_tiff(path: Path) -> np.ndarray:
     with open_tiff(path) as tiff:
         scan = _checked_scan(tiff)
         page = scan.page
+        if page.compression == COMPRESSION.JPEG:
+            _check_jpeg_segments(tiff, scan.series)
         planes = scan.series.asarray(maxworkers=1).reshape(-1, *page_size(page), page.shaped[-1])
         samples = planes[0] if len(planes) == 1 else np.dstack(list(planes))
         return scan.rgb(samples, page, scan.white([samples]))
+
+
+def _check_jpeg_segments(tiff: TiffFile, pages: Any) -> None:
+    for page in pages:
+        for offset, length in zip(page.dataoffsets, page.databytecounts, strict=True):
+            tiff.filehandle.seek(offset)
+            if offset and length:
+                check_jpeg(tiff.filehandle.read(length), page.jpegtables)

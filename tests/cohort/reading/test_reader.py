@@ -14,6 +14,7 @@ from tests.cohort.making import (
     write_manifest,
     write_slide,
 )
+from tfbach.cohort.reading import deep_check
 from tfbach.cohort.reading.reader import read_cohort, read_inputs
 from tfbach.cohort.splits.checks import training_problems
 from tfbach.config import Settings
@@ -93,6 +94,16 @@ def test_every_problem_is_reported_at_once(tmp_path):
     assert not said(cohort.problems, "no pixel size is known for 6 images").blocking
     assert len(cohort.problems) == 9
     assert len(cohort.samples) == 7
+
+
+def test_a_copy_in_another_format_stops_training_and_is_decoded_once(tmp_path, monkeypatch):
+    write_images(tmp_path, "A/one.png", "A/two.png", "B/three.png", size=(90, 90))
+    Image.open(tmp_path / "A/one.png").save(tmp_path / "B/other.tif")
+    for _ in range(2):
+        problems = read_cohort(tmp_path, DEFAULT).problems
+        assert said(problems, "A/one.png", "same pixels as B/other.tif").blocking
+        assert sum("same pixels" in str(problem) for problem in problems) == 1
+        monkeypatch.setattr(deep_check, "_pixel_digest", lambda *_: pytest.fail("decoded again"))
 
 
 def test_deep_finds_cut_files_and_resaved_copies(tmp_path):

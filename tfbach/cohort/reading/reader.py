@@ -15,6 +15,7 @@ from tfbach.cohort.names import one_spelling
 from tfbach.cohort.reading.annotation_files import AnnotationFinder
 from tfbach.cohort.reading.bags import by_patient, report_mixed_features, with_tissue
 from tfbach.cohort.reading.blank_tiles import without_blank_copies
+from tfbach.cohort.reading.deep_check import decodable, report_converted
 from tfbach.cohort.reading.duplicates import merge_rows, report_copies
 from tfbach.cohort.reading.entries import Entry, Findings
 from tfbach.cohort.reading.listing import is_manifest, list_files, refuse_empty, with_facts
@@ -70,9 +71,9 @@ def read_cohort(data: str | Path, settings: Settings, *, deep: bool = False) -> 
     report_copies(samples, findings)
     report_missing_pixel_sizes(samples, source, findings)
     if deep:
-        from tfbach.cohort.reading.deep_check import decodable
-
         samples = decodable(samples, tiling, findings)
+    else:
+        report_converted(samples, tiling, findings)
     report_mixed_features(samples, source, findings)
     if settings.per_patient:
         samples = by_patient(samples, findings)

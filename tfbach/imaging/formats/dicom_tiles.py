@@ -13,6 +13,7 @@ from pydicom.pixels import convert_color_space
 from tfbach.imaging.colour import to_rgb
 from tfbach.imaging.depth import white_level
 from tfbach.imaging.formats.dicom_series import dicom_instance, series_files
+from tfbach.imaging.formats.jpeg import check_jpeg
 from tfbach.imaging.pyramids import Level, sampled_tiles
 from tfbach.imaging.read_errors import unsupported
 from tfbach.imaging.resolution import stated_mpp
@@ -110,7 +111,7 @@ class _File:
             samples = self._raw_frame(index)
         elif self._syntax in _JPEG:
             stored = "RGB" if model == "RGB" else "YCbCr"
-            data = self._compressed_frame(index)
+            check_jpeg(data := self._compressed_frame(index))
             return _DECODERS[self._syntax](data, colorspace=stored, outcolorspace="RGB")
         else:
             samples = _DECODERS[self._syntax](self._compressed_frame(index))

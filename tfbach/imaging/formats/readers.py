@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from openslide import OpenSlide, OpenSlideError
-from tifffile import TiffFile
+from tifffile import COMPRESSION, TiffFile
 
 from tfbach.errors import TfbachError
 from tfbach.imaging.formats.dicom_series import is_dicom
@@ -60,12 +60,23 @@ def _tiff_pyramid(path: Path, *, is_known: bool) -> Pyramid:
     with suppress(OpenSlideError), open_tiff(path) as tiff:
         if is_known and _suits_openslide(tiff):
             page = tiff.pages.first
-            tiles = OpenSlideTiles(path, (page.tilelength, page.tilewidth))
-            tiles.mpp = tiff_mpp(tiff, page) or tiles.mpp
+            known = OpenSlideTiles(path, (page.tilelength, page.tilewidth))
+            tiles = _direct(path, known) if page.compression == COMPRESSION.JPEG else known
+            tiles.mpp = tiff_mpp(tiff, page) or known.mpp
             # OpenSlide paints each gap in a coarse level from finer ones, which can take minutes.
             stored = np.reshape(page.databytecounts, (-1, *tile_grid(page)))[0] > 0
             return Pyramid(tiles, None if stored.all() else stored)
     return Pyramid(TiffTiles(path))
+
+
+def _direct(path: Path, known: OpenSlideTiles) -> Tiles:
+    """Returns tifffile's reader if it finds OpenSlide's levels. It is three times as quick."""
+    with suppress(TfbachError, ValueError):
+        direct = TiffTiles(path)
+        if [level.size for level in direct.levels] == [level.size for level in known.levels]:
+            return direct
+        direct.close()
+    return known
 
 
 def _suits_openslide(tiff: TiffFile) -> bool:

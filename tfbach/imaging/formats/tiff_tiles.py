@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, TiffFile, TiffPageSeries
 
 from tfbach.errors import TfbachError
+from tfbach.imaging.formats.jpeg import check_jpeg
 from tfbach.imaging.formats.tiff_colours import check_colours
 from tfbach.imaging.formats.tiffs import (
     Scan,
@@ -82,9 +83,11 @@ class TiffTiles:
                     data = self._tiff.filehandle.read(length)
                 if len(data) < length:
                     raise ValueError("a tile runs past the end of the file")
+                if tags.compression == COMPRESSION.JPEG:
+                    check_jpeg(data, page.jpegtables)
                 samples, _, _ = tags.decode(data, index, jpegtables=page.jpegtables)
                 planes.append(np.asarray(samples)[0])
-        return np.dstack(planes)
+        return planes[0] if len(planes) == 1 else np.dstack(planes)
 
 
 def _pyramid(tiff: TiffFile, scan: Scan) -> list[TiffPageSeries]:
