@@ -29,7 +29,7 @@ import h5py
 import pandas as pd
 import tensorflow as tf
 
-from tests import tiny
+from tests import bags, tiny
 from tfbach.cli import app
 from tfbach.cohort.synthetic import generate_slides
 
@@ -44,20 +44,23 @@ COMMANDS = {
     "predict": "predict {run} {other} --out out/p.csv",
     "map": "map {run} {slide} --out out",
     "export": "export {run} --out out",
+    "fine-tune": f"train {{data}} {_QUICK} --fine-tune --head linear --window 2 --out out",
+    "calibrate": "calibrate {run} {other} --out out",
+    "compare": "compare {run} {second} --out out",
+    "explain": "predict {run} {photo} --explain out",
+    "slides": f"train {{slides}} {_QUICK} --patch-size {bags.PATCH} --out out",
+    "feature-files": "train {files} --epochs 3 --out out",
+    "layout": "features {slides} --encoder tiny --layout clam --out out",
+    "maps": "map {run} {slide} {other_slide} --out out",
 }
 _IMPORTED = (
-    *(
-        "tfbach.training.pipeline",
-        "tfbach.training.search.tuner",
-        "tfbach.deployment.saved_model",
-    ),
-    *(
-        "tfbach.inference.slide_map",
-        "tfbach.evaluation.report",
-        "mlflow.store.tracking.sqlalchemy_store",
-    ),
+    "tfbach.training.pipeline",
+    "tfbach.training.search.tuner",
+    "tfbach.deployment.saved_model",
+    "tfbach.inference.slide_map",
+    "tfbach.evaluation.report",
+    "mlflow.store.tracking.sqlalchemy_store",
 )
-
 
 FAULTS = ("kill", "interrupt", "full", "read-only", "damage")
 
@@ -152,6 +155,13 @@ def trial(line: str, folder: Path, stop: Fault | None) -> tuple[dict, str]:
         return result(), "" if status == 0 or had_finished else f"status {status}: {said[-600:]}"
 
 
+def _feature_files(folder: Path) -> Path:
+    rows = [("path", "label", "patient")]
+    for n, (features, label) in enumerate(bags.witness_bags(24, 30, 16, 3)):
+        rows.append((bags.write_features(folder / f"s{n}.h5", features).name, label, f"P{n}"))
+    return tiny.write_manifest(folder / "files.csv", rows)
+
+
 def main() -> None:
     """Prints, for each command, how many results equalled the undisturbed one."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -173,9 +183,16 @@ def main() -> None:
             "other": tiny.write_cohort(home / "other", seed=1),
             "slide": generate_slides(home / "slides", slides=1) / "slide_01.svs",
             "space": home / "space.toml",
-            "run": home / "trained" / "out",
+            "run": home / "run" / "out",
+            "second": home / "second" / "out",
+            "photo": home / "other" / "red" / "00.png",
+            "slides": bags.write_slides(home / "bags"),
+            "other_slide": home / "bags" / "tumor" / "s02.svs",
+            "files": _feature_files(home / "files"),
         }
-        trial(COMMANDS["train"].format(**places), home / "trained", None)
+        trial(COMMANDS["train"].format(**places), home / "run", None)
+        if "compare" in arguments.commands:
+            trial(COMMANDS["train"].format(**places) + " --scan 2", home / "second", None)
         for name in arguments.commands:
             line, began = COMMANDS[name].format(**places), time.monotonic()
             expected, fault = trial(line, home / "work", None)

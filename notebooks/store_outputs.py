@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 from PIL import Image
 
 from tfbach.evaluation.inline import jpeg_address
+from tfbach.imaging.thumbnails import shrunk
 
 LONGEST_PNG = 100_000  # Longer ones show tissue, which JPEG stores in a tenth of the room.
 
@@ -18,8 +19,8 @@ def compressed(output: nbformat.NotebookNode) -> nbformat.NotebookNode:
     """Replaces a large PNG in a cell's output by a JPEG."""
     if len(output.get("data", {}).get("image/png", "")) > LONGEST_PNG:
         picture = Image.open(io.BytesIO(base64.b64decode(output.data.pop("image/png"))))
-        picture.thumbnail((1100, 1100))
-        output.data["image/jpeg"] = jpeg_address(np.asarray(picture.convert("RGB"))).split(",")[1]
+        pixels = shrunk(np.asarray(picture.convert("RGB")), 1100)
+        output.data["image/jpeg"] = jpeg_address(pixels).split(",")[1]
     return output
 
 

@@ -15,7 +15,7 @@ from tfbach.extraction.extract import extract
 from tfbach.imaging.grids import cell_tiling
 from tfbach.imaging.shapes import Size
 from tfbach.inference.classifier import reviewed
-from tfbach.inference.patch_answers import PATCHES_AT_ONCE, patch_scorer
+from tfbach.inference.patch_answers import patch_scorer
 from tfbach.inference.predictor import Predictor
 from tfbach.inference.slide_features import CANNOT_MAP, SlideFeatures
 from tfbach.models.graph import head_of
@@ -64,11 +64,10 @@ def map_by_patches(
     refuse(problems, CANNOT_MAP)
     features = (grid := found[0][1]).under().read()
     probabilities, attention = patch_scorer(head_of(predictor.model))(features)
-    parts = [slice(n, n + PATCHES_AT_ONCE) for n in range(0, len(features), PATCHES_AT_ONCE)]
-    answers = [reviewed(probabilities[part], features[part], reviewer) for part in parts]
-    review, unfamiliar = np.hstack([(each.review, each.unfamiliar) for each in answers])
+    answers = reviewed(probabilities, features, reviewer)
+    flags = answers.review, answers.unfamiliar
     whole = predictor.classify([grid])
-    return _on_grid(slide, predictor, probabilities, review, unfamiliar, attention), whole
+    return _on_grid(slide, predictor, probabilities, *flags, attention), whole
 
 
 def _on_grid(slide: SlideSample, predictor: Predictor, *by_patch: np.ndarray | None) -> PatchMap:

@@ -37,7 +37,8 @@ from tfbach.training.encoded_cohort import EncodedCohort, encode_trained
 from tfbach.training.folds import is_refitted
 from tfbach.training.linear import MOST_ITERATIONS
 from tfbach.training.plan import Plan
-from tfbach.training.scoring import FoldResult, fit_patch_reviewer, fit_reviewer
+from tfbach.training.reviewers import fit_patch_reviewer, fit_reviewer
+from tfbach.training.scoring import FoldResult
 
 _PACKAGES = ("tfbach", "tensorflow", "keras", "numpy")
 _CALIBRATE = "run `tfbach calibrate RUN DATA --out RUN2` on other labelled patients."
