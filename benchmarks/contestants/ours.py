@@ -19,7 +19,7 @@ from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import extract
 from tfbach.imaging.images import read_image
 from tfbach.models.graph import build_head
-from tfbach.models.heads.lstm_step import large_product
+from tfbach.models.products import large_product
 from tfbach.training.batches import Examples, feature_feed
 from tfbach.training.epochs import compile_model
 from tfbach.training.fine_tuning import new_fine_tuning

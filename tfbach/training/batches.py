@@ -1,8 +1,9 @@
 """Ragged `tf.data` batches of cached features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import count
-from math import ceil
+from math import ceil, inf
 from typing import Any, NamedTuple
 
 import keras
@@ -13,6 +14,7 @@ from tfbach.config import Settings
 from tfbach.extraction.grids import JoinedGrid
 from tfbach.extraction.pipelines import generator_errors, pipeline
 from tfbach.extraction.sequences import ragged_batch, ragged_spec, scoring_batches
+from tfbach.models.heads.recurrence import TRAINING_ROWS, short_batches
 from tfbach.models.preprocessing.scan import Scan
 
 
@@ -36,17 +38,20 @@ class Feed(NamedTuple):
         training: Gives an endless stream of batches that starts at an epoch, counted from 0.
         steps: Batches in an epoch.
         validation: One pass over the validation data, if there is any.
+        most_steps: The most steps of all the sequences in a training batch, if known.
     """
 
     training: Callable[[int], tf.data.Dataset]
     steps: int
     validation: tf.data.Dataset | None
+    most_steps: float = inf
 
     def fit(
         self, model: keras.Model, initial_epoch: int = 0, **kwargs: Any
     ) -> keras.callbacks.History:
         """Calls `model.fit` on this data."""
-        with generator_errors():
+        is_short = self.most_steps <= TRAINING_ROWS
+        with generator_errors(), short_batches() if is_short else nullcontext():
             return model.fit(
                 self.training(initial_epoch),
                 steps_per_epoch=self.steps,
@@ -114,4 +119,5 @@ def feature_feed(train: Examples, validation: Examples, settings: Settings) -> F
         pipeline(lambda: (batch(validation, group, None) for group in groups), spec, len(groups))
         if groups
         else None,
+        size * min(max(lengths), settings.window),
     )

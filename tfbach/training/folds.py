@@ -34,6 +34,10 @@ def fit_folds(encoded: EncodedCohort, work: Path, on_epoch: OnEpoch) -> Iterator
             for position, fit in run_on_workers(address, _fit, tasks):
                 fit.write(lacking[position])
                 advance(1)
+    elif len(lacking) == len(folds) == 1:  # This spares reading the only fit back.
+        ((path, fold),) = folds.items()
+        fit = _train_fold(encoded.plan, fold, path, on_epoch, encoded)
+        return iter([frozen_model(encoded, fold, fit)])
     else:
         for path in lacking:
             _train_fold(encoded.plan, folds[path], path, on_epoch, encoded)
@@ -78,7 +82,7 @@ def _files(plan: Plan, work: Path) -> dict[Path, Fold]:
 
 def _train_fold(
     plan: Plan, fold: Fold, path: Path, on_epoch: OnEpoch, encoded: EncodedCohort | None = None
-) -> None:
+) -> Fit:
     count, checkpoint = len(plan.split.folds), path.with_suffix(".epoch.npz")
     description = "Training" if count == 1 else f"Training fold {fold.index} of {count}"
     how: dict[str, Any] = {"description": description, "checkpoint": checkpoint}
@@ -91,6 +95,7 @@ def _train_fold(
         )
     fit.write(path)
     remove(checkpoint)
+    return fit
 
 
 def _seeded(plan: Plan, fold: Fold) -> Plan:

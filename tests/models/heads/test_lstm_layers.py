@@ -60,6 +60,7 @@ def traced(request):
 @given(lengths=st.lists(st.integers(1, 14), min_size=1, max_size=4))
 @example(lengths=[1])
 @example(lengths=[3] * 10)
+@example(lengths=[35, 16, 17, 2, 1])
 def test_outputs_and_gradients_equal_the_stock_layers(traced, lengths):
     ours, stock, tolerance = traced
     batch = ragged(lengths)

@@ -1,6 +1,7 @@
 """Runs an encoder in TensorFlow, on the CPU or on every visible GPU."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import keras
@@ -10,6 +11,7 @@ import tensorflow as tf
 from tfbach.extraction.engines.batch_norm import folded
 from tfbach.extraction.engines.engine import Encode, Engine, EngineRequest
 from tfbach.models.encoders.costs import is_large
+from tfbach.models.encoders.transformer import casting_once
 from tfbach.models.graph import set_encoder_precision
 from tfbach.models.hardware import encoding_devices, on_gpu
 from tfbach.models.initializers import weights_will_be_loaded
@@ -57,7 +59,8 @@ def _on_one(model: keras.Model) -> Run:
     values = list(zip(model.weights, model.get_weights(), strict=True)) if small else []
 
     def run(patches: tf.Tensor) -> tf.Tensor:
-        with keras.StatelessScope([(weight, tf.constant(value)) for weight, value in values]):
+        constants = keras.StatelessScope([(weight, tf.constant(value)) for weight, value in values])
+        with constants, nullcontext() if small or is_large(model) else casting_once():
             return model(patches, training=False)
 
     return run

@@ -6,11 +6,15 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfbach.context_flags import ContextFlag
 from tfbach.models.gradients import differentiating, fused, with_gradient
 from tfbach.models.hardware import converting
 from tfbach.models.initializers import Glorot
 
 ACTIVATIONS = ("gelu", "gelu_tanh", "swiglu")
+
+# Blocks traced inside `with casting_once():` keep a copy of their weights in their precision.
+casting_once = ContextFlag("casting_once")
 
 
 class _Configured(keras.layers.Layer):
@@ -176,11 +180,12 @@ def _tensor(variable: keras.Variable) -> tf.Tensor:
 def _project(tokens: tf.Tensor, kernel: keras.Variable, bias: keras.Variable) -> tf.Tensor:
     if converting.is_on:
         return tokens @ _tensor(kernel) + _tensor(bias)
-    # Left to itself, TensorFlow casts every block's weights at the start, and holds them all.
-    with nullcontext() if tokens.dtype == tf.float32 else tf.control_dependencies([tokens]):
-        weights = _tensor(kernel)
     if differentiating.is_on:
-        return with_gradient(_affine, _affine_gradients, tokens, weights, _tensor(bias))
+        return with_gradient(_affine, _affine_gradients, tokens, _tensor(kernel), _tensor(bias))
+    # Left to itself, TensorFlow casts every block's weights at the start, and holds them all.
+    late = nullcontext() if tokens.dtype == tf.float32 else tf.control_dependencies([tokens])
+    with tf.init_scope() if casting_once.is_on else late:
+        weights = _tensor(kernel)
     return _affine(tokens, weights, _tensor(bias))
 
 

@@ -12,13 +12,22 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfbach.context_flags import ContextFlag
 from tfbach.models.gradients import freed_with_graph
-from tfbach.models.heads import lstm_step
-from tfbach.models.heads.lstm_step import State, as_rows, large_product, step_product
+from tfbach.models.heads import lstm_blocks
+from tfbach.models.heads.lstm_blocks import STEPS, Block, Record
+from tfbach.models.heads.lstm_step import State, activated, forward_step
 from tfbach.models.packing import chunk_edges
+from tfbach.models.products import large_product, wide_product
 
 PREDICTION_ROWS = 512
 TRAINING_ROWS = 2048
+_ROW_MULTIPLE = 64
+
+# For batches of at most `TRAINING_ROWS`. Tracing and compiling then take seconds less.
+short_batches = ContextFlag("short_batches")
+
+_compiled_product = tf.function(wide_product, jit_compile=True, autograph=False)
 
 
 class Weights(NamedTuple):
@@ -35,7 +44,7 @@ def final_state(inputs: tf.Tensor, starts: tf.Tensor, weights: Weights, dtype: s
     edges = chunk_edges(starts, PREDICTION_ROWS)
 
     def chunk(index: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
-        return index + 1, cell.run(*_chunk(inputs, starts, edges, index), state)[0]
+        return index + 1, cell.predict(*_chunk(inputs, starts, edges, index), state)
 
     return _loop(tf.size(edges) - 1, chunk, cell.zero_state(starts[1])).hidden
 
@@ -44,8 +53,12 @@ def trainable_final_state(
     inputs: tf.Tensor, starts: tf.Tensor, weights: Weights, dtype: str
 ) -> tf.Tensor:
     """Returns each sequence's final state, with a gradient that is quick and small in memory."""
-    edges = chunk_edges(starts, TRAINING_ROWS)
-    last = tf.size(edges) - 2
+    is_one_chunk = short_batches.is_on
+    edges = [0, tf.size(starts) - 1] if is_one_chunk else chunk_edges(starts, TRAINING_ROWS)
+    last = 0 if is_one_chunk else tf.size(edges) - 2
+
+    def over_earlier_chunks(body: Callable, carried: tuple) -> Any:
+        return carried if is_one_chunk else _loop(last, body, carried)
 
     @tf.custom_gradient
     def run(inputs: tf.Tensor, *tensors: tf.Tensor) -> tuple[tf.Tensor, Callable]:
@@ -58,9 +71,9 @@ def trainable_final_state(
             after, _ = cell.run(*_chunk(inputs, starts, edges, index), state)
             return index + 1, (after, kept.write(index, tf.stack(state)))
 
-        state, kept = _loop(last, advance, (cell.zero_state(starts[1]), _array(last)))
+        state, kept = over_earlier_chunks(advance, (cell.zero_state(starts[1]), _array(last)))
         tail = _chunk(inputs, starts, edges, last)
-        final, record = cell.run(*tail, state, record=True)
+        final, record = cell.run(*tail, state)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
             upstream = tf.convert_to_tensor(upstream)  # A gather gives `IndexedSlices`.
@@ -71,13 +84,14 @@ def trainable_final_state(
                 flowing, totals, pieces = carried
                 index = last - 1 - done
                 chunk = _chunk(inputs, starts, edges, index)
-                _, record = cell.run(*chunk, State(*tf.unstack(kept.read(index), 2)), record=True)
+                before = tf.ensure_shape(kept.read(index), [2, None, cell.units])
+                _, record = cell.run(*chunk, State(*tf.unstack(before)))
                 flowing, more, by_input = cell.run_back(*chunk, record, flowing)
                 totals = tf.nest.map_structure(tf.add, totals, more)
                 return done + 1, (flowing, totals, pieces.write(index, by_input))
 
             pieces = _array(last + 1).write(last, by_input)
-            _, totals, pieces = _loop(last, retreat, (flowing, totals, pieces))
+            _, totals, pieces = over_earlier_chunks(retreat, (flowing, totals, pieces))
             return tf.reshape(pieces.concat(), tf.shape(inputs)), *totals
 
         return final.hidden, freed_with_graph(gradient, final.hidden)
@@ -100,60 +114,83 @@ class _Cell:
         zeros = tf.zeros([batch, self.units])
         return State(zeros, zeros)
 
-    def run(
-        self, inputs: tf.Tensor, starts: tf.Tensor, state: State, record: bool = False
-    ) -> tuple[State, tuple[tf.TensorArray, ...]]:
-        """Runs a chunk. Returns the state after it and, if asked, what `run_back` needs."""
+    def predict(self, inputs: tf.Tensor, starts: tf.Tensor, state: State) -> State:
+        """Returns the state after a chunk, computed with stock ops."""
         projected = large_product(tf.cast(inputs, self.dtype), self.kernel)
-        steps = tf.size(starts) - 1
-        advance = lstm_step.fused_forward_step if record else lstm_step.forward_step
 
-        def step(t: tf.Tensor, carried: tuple) -> tuple:
-            state, arrays = carried
+        def step(t: tf.Tensor, state: State) -> tuple:
             alive = starts[t + 1] - starts[t]
-            hidden = tf.cast(state.hidden[:alive], self.dtype)
-            recurrent = step_product(hidden, self.recurrent, self.transposed)
-            incoming = projected[starts[t] : starts[t + 1]]
-            after, gates = advance(incoming, recurrent, self.bias, state.cell[:alive])
-            if record:
-                arrays = tuple(a.write(t, v) for a, v in zip(arrays, (hidden, *gates), strict=True))
-            return t + 1, (_overlay(after, state, alive), arrays)
+            incoming = tf.cast(projected[starts[t] : starts[t + 1]], tf.float32) + self.bias
+            gates = activated(incoming + self._recurrent_input(state.hidden[:alive]), 1)
+            after = zip(forward_step(gates, state.cell[:alive]), state, strict=True)
+            # The other sequences have ended, and keep their state.
+            return t + 1, State(*(tf.concat([new, old[alive:]], 0) for new, old in after))
 
-        arrays = (_array(steps, self.dtype), *(_array(steps) for _ in range(6))) if record else ()
-        return _loop(steps, step, (state, arrays))
+        return _loop(tf.size(starts) - 1, step, state)
+
+    def _recurrent_input(self, hidden: tf.Tensor) -> tf.Tensor:
+        if self.dtype == "float32":
+            return tf.matmul(hidden, self.recurrent)
+        # The right operand of every bfloat16 product is repacked, so the weights go on the left.
+        product = tf.matmul(self.transposed, tf.cast(hidden, self.dtype), transpose_b=True)
+        return tf.transpose(tf.cast(product, tf.float32))
+
+    def run(self, inputs: tf.Tensor, starts: tf.Tensor, state: State) -> tuple[State, tuple]:
+        """Returns the state after a chunk, and what `run_back` needs."""
+        projected = _training_product(self._padded(inputs), self.kernel)
+        count = _blocks(starts)
+
+        def advance(index: tf.Tensor, carried: tuple) -> tuple:
+            (state, arrays), block = carried, Block(starts, index)
+            given = block.padded(projected), self.transposed, self.bias, block.own(state)
+            after, hiddens, record = lstm_blocks.forward(*given, block.live, block.steps)
+            values = zip(arrays, (block.packed(hiddens), *record), strict=True)
+            arrays = tuple(array.write(index, value) for array, value in values)
+            return index + 1, (block.merged(after, state), arrays)
+
+        arrays = _array(count, self.dtype), _array(count), _array(count)
+        return _loop(count, advance, (state, arrays))
 
     def run_back(
         self, inputs: tf.Tensor, starts: tf.Tensor, record: tuple, flowing: State
     ) -> tuple[State, Weights, tf.Tensor]:
         """Returns the gradients by the state before a chunk, by the weights and by the inputs."""
-        steps = tf.size(starts) - 1
+        count = _blocks(starts)
 
-        def step(done: tf.Tensor, carried: tuple) -> tuple:
-            flowing, by_gates = carried
-            t = steps - 1 - done
-            alive = starts[t + 1] - starts[t]
-            saved = [tf.ensure_shape(array.read(t), [None, self.units]) for array in record[1:]]
-            own = State(flowing.hidden[:alive], flowing.cell[:alive])
-            gates, by_cell = lstm_step.fused_backward_step(own, saved, self.dtype)
-            by_hidden = as_rows(step_product(gates, self.transposed, self.recurrent))
-            earlier = _overlay(State(by_hidden, by_cell), flowing, alive)
-            return done + 1, (earlier, by_gates.write(t, gates))
+        def retreat(done: tf.Tensor, carried: tuple) -> tuple:
+            (flowing, by_gates), index = carried, count - 1 - done
+            block, saved = Block(starts, index), Record(*(a.read(index) for a in record[1:]))
+            saved.gates.set_shape([STEPS, 4 * self.units, None])
+            saved.cells.set_shape([STEPS, self.units, None])
+            given = saved, self.recurrent, block.own(flowing), block.live, block.steps
+            earlier, gates = lstm_blocks.backward(*given)
+            by_gates = by_gates.write(index, block.packed(gates))
+            return done + 1, (block.merged(earlier, flowing), by_gates)
 
-        flowing, by_gates = _loop(steps, step, (flowing, _array(steps, self.dtype)))
+        flowing, by_gates = _loop(count, retreat, (flowing, _array(count, self.dtype)))
         gates = tf.reshape(by_gates.concat(), [-1, 4 * self.units])
         hidden = tf.reshape(record[0].concat(), [-1, self.units])
+        padded = self._padded(gates)
         by_kernel, by_recurrent, by_bias = (
-            tf.cast(large_product(tf.transpose(tf.cast(rows, self.dtype)), gates), tf.float32)
-            for rows in (inputs, hidden, tf.ones_like(hidden[:, :1]))
+            _training_product(tf.transpose(self._padded(rows)), padded)
+            for rows in (inputs, hidden, tf.ones_like(hidden[:, :2]))
         )
         # TensorFlow prunes this product when nothing upstream is trained.
         by_input = tf.cast(tf.matmul(gates, self.kernel, transpose_b=True), tf.float32)
         return flowing, Weights(by_kernel, by_recurrent, by_bias[0]), by_input
 
+    def _padded(self, rows: tf.Tensor) -> tf.Tensor:
+        """Adds rows of zeros, since XLA compiles a product again for each new shape."""
+        return tf.pad(tf.cast(rows, self.dtype), [[0, -tf.shape(rows)[0] % _ROW_MULTIPLE], [0, 0]])
 
-def _overlay(new: State, old: State, alive: tf.Tensor) -> State:
-    """Updates the state of the first `alive` sequences. The rest have ended, and keep theirs."""
-    return State(*(tf.concat([n, o[alive:]], 0) for n, o in zip(new, old, strict=True)))
+
+def _training_product(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    """Returns `left @ right` in float32. Only XLA gets that from bfloat16 with no further pass."""
+    return tf.matmul(left, right) if right.dtype == tf.float32 else _compiled_product(left, right)
+
+
+def _blocks(starts: tf.Tensor) -> tf.Tensor:
+    return (tf.size(starts) + STEPS - 2) // STEPS
 
 
 def _chunk(
