@@ -73,7 +73,7 @@ class _Input(_Files, total=False):
         ),
     ]
     per_patient: Annotated[
-        bool, Setting(False, "Input", "Join a patient's slides or feature files into one sample.")
+        bool, Setting(False, "Input", "Train on a patient's slides or feature files as one sample.")
     ]
     patient_pattern: Annotated[
         str | None,
@@ -474,7 +474,7 @@ class _Decision(TypedDict, total=False):
             None,
             "Decision",
             "The classes that the threshold detects, such as InSitu,Invasive. By default, the "
-            "carcinomas.",
+            "carcinomas, or a class with a name like malignant or tumor.",
             str | None,
         ),
     ]

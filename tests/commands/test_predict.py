@@ -76,3 +76,10 @@ def test_prediction_needs_no_writable_cache(run, tmp_path, monkeypatch):
     monkeypatch.setenv("TFBACH_CACHE", str(tmp_path / "a.png" / "cache"))
     table = tfbach.predict(run, tmp_path / "a.png", explain=tmp_path / "why").table
     assert table["prediction"].tolist() == ["red"]
+
+
+def test_answers_for_training_patients_come_with_a_warning(run, predictor, manifest):
+    tested = [manifest.parent / name for name in run.predictions["id"]]
+    assert not any("has seen" in note for note in predictor.predict(tested).notes)
+    expected = f"{36 - len(tested)} of these 36 samples"
+    assert any(expected in note for note in predictor.predict(manifest, by="patient").notes)

@@ -287,7 +287,7 @@ def export(
     ] = "float32",
     quantize: Annotated[bool, Option("--quantize", help="For LiteRT: 8-bit weights.")] = False,
     register: Annotated[
-        str | None, Option(metavar="NAME", help="Log to MLflow's registry.")
+        str | None, Option(metavar="NAME", help="Register it, for `mlflow models serve`.")
     ] = None,
 ) -> None:
     """Export a run for TF Serving, MLflow or a phone."""

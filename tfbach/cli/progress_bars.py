@@ -29,9 +29,7 @@ def show_progress(show: bool = True) -> None:
     in_notebook = "ipykernel" in sys.modules
     if show and in_notebook:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    progress.set_display(
-        partial(_bar, _CellLine if in_notebook else None) if show else None, _show_status
-    )
+    progress.set_display(partial(_bar, in_notebook) if show else None, _show_status)
 
 
 class _CellLine:
@@ -54,14 +52,26 @@ class _CellLine:
             self._shown = display(line, raw=True, display_id=True)
 
 
+class _LogLines:
+    """A file for tqdm that gives each update a line, since a log or a pipe cannot be redrawn."""
+
+    encoding = "utf-8"
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            sys.stderr.write(f"{text.strip()}\n")
+            sys.stderr.flush()
+
+
 @contextmanager
-def _bar(line: type | None, description: str, total: float) -> Iterator[progress.Advance]:
+def _bar(in_notebook: bool, description: str, total: float) -> Iterator[progress.Advance]:
+    line = _CellLine if in_notebook else None if sys.stderr.isatty() else _LogLines
     with tqdm(
         desc=description,
         total=total or None,
         bar_format=_KNOWN if total else _UNKNOWN,
         delay=0.5,
-        mininterval=0.2 if line or sys.stderr.isatty() else 10,
+        mininterval=10 if line is _LogLines else 0.2,
         miniters=0,
         smoothing=0.05,
         leave=None,

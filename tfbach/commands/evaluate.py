@@ -73,7 +73,7 @@ def evaluate(
         if problems:
             notes.append(f"Not scored, as they cannot be read: {some(p.path for p in problems)}.")
         facts: dict[str, Any] = {
-            "split": f"Samples of {cohort.source.name} that {run.folder.name} was not trained on.",
+            "split": f"Tested on the samples of {cohort.source.name} that are new to the model.",
             "split_kind": "external",
             "data": cohort.name,
             "settings": run.used_settings,

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tfbach.cohort.cohort import Cohort
 from tfbach.cohort.labels import label_key
-from tfbach.cohort.names import folded
 from tfbach.cohort.reading.reader import read_cohort
 from tfbach.cohort.reading.tables.clinical import with_tables
 from tfbach.cohort.reading.tables.manifests import has_heading
@@ -14,9 +13,9 @@ from tfbach.cohort.sample import Sample
 from tfbach.cohort.splits.groups import grouping_of, resampling_units
 from tfbach.config import Settings
 from tfbach.errors import TfbachError, refuse
-from tfbach.formats import was_file_seen
 from tfbach.phrases import counted, some
 from tfbach.runs.run import Run
+from tfbach.runs.seen_samples import seen_ids
 
 
 class NewSamples(NamedTuple):
@@ -59,14 +58,7 @@ def read_new_samples(run: Run, data: str | Path, settings: Settings) -> NewSampl
             f"{cohort.source}: has nothing new to the model. {' '.join(notes)} Give labelled "
             "samples that the model has not seen, or use `predict`."
         )
-    patients = set(map(folded, run.record.seen_patients))
-    files = {content.partition("-")[0] for content in contents}
-    seen = {
-        s.id
-        for s in new
-        if any(was_file_seen(member.digest, files) for member in s.members)
-        or folded(s.patient or "") in patients
-    }
+    seen = set(seen_ids(run.record, new))
     units = resampling_units(new, grouping_of(new, Settings(), runs=1))
     return NewSamples(cohort, new, seen, units, notes)
 

@@ -33,7 +33,10 @@ class Export:
         size = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
         text = f"Exported {self.folder} ({size / 1e6:.1f} MB). "
         text += f"Its probabilities are within {self.difference:.1g} of the run's."
-        return f"{text}\nRegistered as {self.registered}" if self.registered else text
+        if self.registered:
+            text += f"\nRegistered as {self.registered}. To serve it over HTTP:\n"
+            text += f"mlflow models serve -m {self.registered} --env-manager local --port 5000"
+        return text
 
     def _repr_html_(self) -> str:
         items = "".join(f"<li>{html.escape(limit)}</li>" for limit in self.card.limits)

@@ -18,6 +18,8 @@ MOST_SAMPLES = 1500
 _COMPONENTS = 50
 _FOLDS = 5
 _MOST_IN_LEGEND = 10
+# Strong colours, then pale ones. Grey, the eighth of each, is left for what is unknown.
+_HUES = [colormaps["tab20"](2 * n + pale) for pale in (0, 1) for n in range(10) if n != 7]
 
 
 class Embeddings(NamedTuple):
@@ -77,7 +79,7 @@ class Embeddings(NamedTuple):
         for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
             values = self.facts[name]
             keys = list(classes) if name == "label" else sorted(set(values) - {""})
-            spare = [colormaps["tab20"]((2 * n + n // 10) % 20) for n in range(len(keys))]
+            spare = [_HUES[n % len(_HUES)] for n in range(len(keys))]
             colours = dict(
                 zip(keys, class_colours(keys) if name == "label" else spare, strict=True)
             )

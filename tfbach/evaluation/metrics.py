@@ -169,6 +169,9 @@ def _with_uncertainty(
             of_classes = pd.DataFrame({key[0]: in_folds[key] for key in keys})
             errors[OVERALL, name] = mean_standard_error(of_classes, fold_repeats)
 
+        if len(classes) == 2 and (both := of_means.get((OVERALL, "auc"))):  # They are one AUC.
+            of_means |= {(class_subject(name), "auc"): both for name in classes}
+
     def block(subject: str, labels: Sequence[str]) -> dict[str, Any]:
         keys = {key[1]: key for key in figures if key[0] == subject}
         rows = scored[scored["label"].isin(labels)]

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib import style
 
 from tfbach.errors import TfbachError
+from tfbach.evaluation.cautions import cautions
 from tfbach.evaluation.embeddings import Embeddings
 from tfbach.evaluation.inline import figure_svg, svg_address, thumbnail_address
 from tfbach.evaluation.mistakes import mistakes
@@ -150,6 +151,7 @@ def render_report(
         figures,
         title=title,
         metrics=metrics,
+        cautions=cautions(metrics),
         classes=classes,
         short_names=dict(zip(classes, short_names(classes), strict=True)),
         settings=settings,

@@ -21,6 +21,7 @@ from tfbach.inference.contributions import explainer
 from tfbach.tables import write_csv
 
 PICTURE_SIDE = 1024
+_FEW_PATCHES = 4
 
 
 class ExplanationRequest(NamedTuple):
@@ -48,8 +49,8 @@ def write_explanations(
     head: keras.Model,
     settings: Settings,
     baseline: np.ndarray | float,
-) -> None:
-    """Writes a picture for each answer and class, and `contributions.csv`, all or none."""
+) -> str:
+    """Writes a picture for each answer and class, and `contributions.csv`. Returns a note."""
     from tfbach.pictures.overlays import explanation_figure
 
     explain, rows = explainer(head, settings, baseline), []
@@ -80,3 +81,10 @@ def write_explanations(
                 )
             advance(1)
         write_csv(pd.concat(rows), folder / "contributions.csv")
+    note = f"Explanations: {request.folder}"
+    if (most := max(len(sample.grid(tiling)) for sample, _ in subjects)) < _FEW_PATCHES:
+        return (
+            f"{note}. They show little, since the model's patches are so large that a sample has "
+            f"at most {most}. For finer pictures, train with `--downsamples 1`."
+        )
+    return note

@@ -38,9 +38,10 @@ from tfbach.models.review import Reviewer
 from tfbach.phrases import counted, some
 from tfbach.runs.folder import check_free
 from tfbach.runs.model_file import load_reviewer, load_run_model, quantized_files
-from tfbach.runs.record import ModelCard
+from tfbach.runs.record import ModelCard, RunRecord
 from tfbach.runs.results import ranks_of
 from tfbach.runs.run import Run
+from tfbach.runs.seen_samples import seen_ids
 from tfbach.setting_groups import InputSettings
 
 Input = str | os.PathLike | np.ndarray
@@ -67,6 +68,7 @@ class Predictor:
     model: keras.Model | None = field(default=None, repr=False)
     reviewer: Reviewer | None = field(default=None, repr=False)
     point: OperatingPoint | None = field(default=None, repr=False)
+    record: RunRecord | None = field(default=None, repr=False)
 
     @property
     def scale(self) -> float | None:
@@ -186,13 +188,19 @@ class Predictor:
         notes = notes + self.notes(samples)
         if odd := [s.id for s, far in zip(samples, answers.unfamiliar, strict=True) if far]:
             notes.append(f"Unlike the training data, and so marked for review: {some(odd)}.")
+        if seen := self.record and seen_ids(self.record, samples):
+            notes.append(
+                f"The model has seen the files or the patient ids of {len(seen):,} of these "
+                f"{counted(len(samples), 'sample')} ({some(seen, 2)}). Their answers overstate its "
+                "accuracy (leakage). For a test figure, use the run's report or `tfbach evaluate`."
+            )
         table = prediction_table([s.id for s in samples], answers.probabilities, self.classes)
         table = table.assign(review=answers.review, reason=answers.reasons)
         if self.point:
             table["positive"] = self.point.calls(answers.probabilities, self.classes)
         if request and self.reviewer and samples:
             source = (head_of(self.model), self.settings, self.reviewer.centre)
-            write_explanations(request, found, table, self.classes, *source)
+            notes.append(write_explanations(request, found, table, self.classes, *source))
         return Predictions(table, tuple(problems), tuple(notes))
 
 
@@ -219,7 +227,7 @@ def run_predictor(run: Run, compute: Settings) -> Predictor:
     quantized = quantized_files(run, required=True) if runtime_named(engine).quantize else []
     model, warnings = load_run_model(run, settings.precision), run.record.calibration.warnings()
     loaded = model_predictor(model, run.classes, settings, load_reviewer(run), quantized, warnings)
-    return replace(loaded, point=run.record.operating_point)
+    return replace(loaded, point=run.record.operating_point, record=run.record)
 
 
 def served_predictor(card: ModelCard, engine: Engine, call: Classify) -> Predictor:

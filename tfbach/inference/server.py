@@ -108,5 +108,6 @@ class _Server:
         except (ValueError, KeyError, TypeError):
             raise TfbachError(
                 f"{url}: answered HTTP {response.status_code}: {response.text.strip()[:400]} "
-                "Check that the address names a model made by `tfbach export`."
+                "Check that the address is TF Serving's, and names a model made by `tfbach "
+                "export`. MLflow's server takes other requests."
             ) from None

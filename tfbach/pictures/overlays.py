@@ -48,7 +48,7 @@ def explanation_figure(
     marked.imshow(heat, extent=(0, values.shape[1], len(values), 0), interpolation="nearest")
     strong = cells[np.argsort(strength[*cells.T])[-_MOST_FRAMES:]]
     strong = strong[strength[*strong.T] > 0.15]
-    frames = strong[:, None, ::-1] + 0.03 + 0.94 * _CORNERS
+    frames = np.minimum(strong[:, None, ::-1] + _CORNERS, (right, bottom)) + 0.03 - 0.06 * _CORNERS
     colours = scale.to_rgba(values[*strong.T])
     width = float(np.clip(24 / max(bottom - top, right - left), 1, 3))
     marked.add_collection(PolyCollection(list(frames), fc="none", ec=colours, lw=width))

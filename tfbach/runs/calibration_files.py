@@ -50,7 +50,7 @@ def calibration_note(
     return (
         f"Every answer is marked for review as unvalidated. A coverage of {coverage:g} needs "
         f"{patients_needed(coverage)} held-out {'samples' if random else 'patients'} who between "
-        f"them have every class, and this run has {found}. {remedy}"
+        f"them have every class, and this run held out {found} for calibration. {remedy}"
     )
 
 

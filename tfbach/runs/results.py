@@ -15,6 +15,7 @@ import pandas as pd
 from tfbach.cohort.sample import Sample
 from tfbach.config import Settings
 from tfbach.errors import Problem, TfbachError
+from tfbach.evaluation.cautions import cautions
 from tfbach.evaluation.colour_baseline import ColourBaseline
 from tfbach.evaluation.operating_point import OperatingPoint
 from tfbach.evaluation.predictions import Answers, prediction_table, probability_column
@@ -80,7 +81,7 @@ class Results:
             rest = review["accuracy_unflagged"]
             lines.insert(
                 1,
-                f"{review['share']:.0%} of them are marked for review"
+                f"{review['share']:.0%} of the test answers are marked for review"
                 + ("." if rest is None else f", and accuracy on the rest is {rest:.3f}."),
             )
         if (point := metrics.get("operating_point")) and metrics["n"]:
@@ -88,6 +89,7 @@ class Results:
             lines.insert(1, f"At the operating point: {' and '.join(reached)}.")
         if few := metrics.get("few_samples"):
             lines.insert(1, few)
+        lines[1:1] = cautions(metrics).values()
         if seen := metrics.get("seen_patients"):
             lines.append(
                 f"Apart from those, accuracy {seen['accuracy']:.3f} on {seen['n']} samples of "

@@ -54,10 +54,7 @@ class Split:
 
     def description(self, *, refitted: bool = False) -> str:
         """Returns the sizes of the parts and the method, for a model that was refitted or not."""
-        refit = (
-            " The head was then refitted on its validation samples too, so its validation figures "
-            "are from before that."
-        )
+        refit = " The final head was trained on the validation samples too."
         if len(self.folds) > 1:
             return self.method + refit * refitted
         (fold,) = self.folds
