@@ -7,9 +7,18 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.works import agreement, bags, encoding, interfaces, scaling, tiles, training
+from benchmarks.works import (
+    agreement,
+    bags,
+    encoding,
+    interfaces,
+    scaling,
+    tiles,
+    training,
+    workflows,
+)
 
-MODULES = (training, encoding, bags, interfaces, scaling, tiles, agreement)
+MODULES = (training, encoding, bags, interfaces, scaling, tiles, workflows, agreement)
 WORKS = {work.__name__: work for module in MODULES for work in module.WORKS}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -474,7 +474,7 @@ class _Decision(TypedDict, total=False):
             None,
             "Decision",
             "The classes that the threshold detects, such as InSitu,Invasive. By default, the "
-            "carcinomas, or a class with a name like malignant or tumor.",
+            "carcinomas, or the worse of two classes, such as malignant.",
             str | None,
         ),
     ]

@@ -17,9 +17,13 @@ from tfbach.commands.settings import completed, for_this_machine
 from tfbach.config import Settings, sources_of
 from tfbach.extraction.encoding import Encoding
 from tfbach.extraction.extract import extract
+from tfbach.extraction.grids import ArrayGrid, JoinedGrid
+from tfbach.extraction.views import UPRIGHT
+from tfbach.imaging.grids import PatchGrid
 from tfbach.imaging.images import read_image
 from tfbach.models.graph import build_head
 from tfbach.models.products import large_product
+from tfbach.training.averaging import WeightAverage
 from tfbach.training.batches import Examples, feature_feed
 from tfbach.training.epochs import compile_model
 from tfbach.training.fine_tuning import new_fine_tuning
@@ -39,6 +43,18 @@ def steps(
 
     spec = tf.RaggedTensorSpec([None, None, 1024], tf.float32, ragged_rank=1)
     return fitting(head, features, spec, batches, repeat)
+
+
+def head_epochs(photos: int) -> Callable[[int], None]:
+    """Training epochs of the default head, on features of 48 patches for each photo."""
+    settings, rng = for_this_machine(Settings()), np.random.default_rng(0)
+    arrays = (ArrayGrid(rng.random((48, 1024), np.float32), PatchGrid(6, 8)) for _ in range(photos))
+    grids = [JoinedGrid(((UPRIGHT, array),)) for array in arrays]
+    examples = Examples(grids, [number % 4 for number in range(photos)], 4)
+    head, feed = new_head(examples, settings), feature_feed(examples, Examples([], [], 4), settings)
+    how = {"callbacks": [WeightAverage()], "verbose": 0}
+    feed._replace(steps=2).fit(head, **how)
+    return lambda turn: feed.fit(head, turn + 1, epochs=turn + 2, **how)
 
 
 def features(rounds: list[list[str]], options: dict) -> Callable[[int], None]:

@@ -39,6 +39,16 @@ def narrow_step(bench: Bench) -> None:
     _steps(bench, 300, repeat=20)
 
 
+def epoch(bench: Bench) -> None:
+    """An epoch on 240 photos, in which tfbach also makes its batches and averages its weights."""
+    work = {"batches": [[48] * 16], "repeat": 15, "units": 2000, "precision": "float32"}
+    contestants = {
+        "tfbach": Contestant("ours.head_epochs", {"photos": 240}),
+        "PyTorch float32": bench.peer("steps", **work),
+    }
+    show("Training epoch, 240 photos (median)", race(contestants, 3))
+
+
 def region_epoch(bench: Bench) -> None:
     """A training epoch on the lengths of the smaller BACH regions. A round is a batch."""
     files = sorted((bench.data / "annotations" / "bach").glob("*.xml"))
@@ -76,4 +86,4 @@ def search(bench: Bench) -> None:
     show("Search", race({"tfbach": ours, "stock keras-tuner": stock}, 1))
 
 
-WORKS = (step, narrow_step, region_epoch, long_batch, fine_tuning_epoch, search)
+WORKS = (step, narrow_step, epoch, region_epoch, long_batch, fine_tuning_epoch, search)
