@@ -22,9 +22,7 @@ def _timed(title: str, name: str, *arguments: Any, out: Path, **options: Any) ->
     began = time.perf_counter()
     getattr(tfbach, name)(*arguments, out.with_name(f"python-{out.name}"), **options)
     again = time.perf_counter() - began
-    print(
-        f"  {title:<28} shell {seconds:6.1f} s {memory:4.1f} GB   Python {again:6.1f} s", flush=True
-    )
+    print(f"  {title:<24}{seconds:6.1f} s {memory:4.1f} GB, in Python {again:5.1f} s", flush=True)
     return out
 
 
@@ -52,10 +50,8 @@ def fine_tuning(bench: Bench) -> None:
         folder = bench.folder(f"tuning-{step}")
         paths = inputs.crops(bench.photos[::step], folder, 1, (512, 512))
         data, out = inputs.manifest_of(paths, folder / "data.csv"), folder / "run"
-        cost = measure(
-            TFBACH, "train", data, "--out", out, "--preset=accurate", "--epochs=1", "--split=random"
-        )
-        print("{} photos: {:.1f} s, {:.1f} GB".format(len(paths), *cost), flush=True)
+        options = "--preset=accurate", "--epochs=1", "--split=random"
+        report(f"{len(paths)} photos", *measure(TFBACH, "train", data, "--out", out, *options))
 
 
 def slide_cohorts(bench: Bench) -> None:
