@@ -31,6 +31,13 @@ def private_folders(tmp_path_factory):
         yield home
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each training ends with a collection, which would look at all that earlier tests left."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real images, slides and weights."""

@@ -28,6 +28,7 @@ OTHER_PROGRAMS = {
     "--rgb",
     "--env-manager",
     "--host",
+    "--port",
     "--local-dir",
     "--nthreads",
     "--help",

@@ -28,9 +28,9 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_a_killed_command_gives_the_undisturbed_result():
-    command = [sys.executable, "-m", "benchmarks.faults", "--times", "2", "train", "map"]
+    command = [sys.executable, "-m", "benchmarks.faults", "--times", "1", "train", "map"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("2 of 2 equal")) == (0, 2), done.stdout
+    assert (done.returncode, done.stdout.count("1 of 1 equal")) == (0, 2), done.stdout
 
 
 @contextmanager

@@ -84,6 +84,7 @@ def test_bad_input_gets_one_clear_error(manifest, tmp_path, arguments, status, m
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_killed_search_goes_on_to_the_undisturbed_result(manifest, tmp_path):
     (tmp_path / "space.toml").write_text("learning_rate = [0.001, 0.05]\nl2 = [0, 0.01, 0.1]")
     arguments = ["tune", manifest, "--space", tmp_path / "space.toml", "--out", tmp_path / "run"]

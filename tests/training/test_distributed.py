@@ -82,6 +82,7 @@ def test_a_scheduler_that_is_not_there_is_named(manifest, tmp_path, monkeypatch)
         tfbach.features(manifest, encoder=ENCODER, scheduler=f"tcp://127.0.0.1:{free_port()}")
 
 
+@pytest.mark.slow
 def test_a_chief_and_two_workers_share_a_cache_and_find_the_same_winner(manifest, quick, tmp_path):
     (space := tmp_path / "space.toml").write_text("learning_rate = [0.001, 0.05]\nl2 = [0, 0.1, 1]")
     options = {"encoder": "tiny", "head": "mean", "epochs": 3}

@@ -1,6 +1,8 @@
 """What each patch adds to an answer, by integrated gradients."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
 
 import keras
 import numpy as np
@@ -11,6 +13,7 @@ from tfbach.extraction.grids import JoinedGrid
 from tfbach.extraction.sequences import SCORING_VALUES, ragged, ragged_spec
 from tfbach.extraction.views import Treatment
 from tfbach.models.graph import without_dropout
+from tfbach.models.heads.recurrence import TRAINING_ROWS, short_batches
 from tfbach.models.preprocessing.scan import Scan
 
 STEPS = 16
@@ -27,7 +30,11 @@ def explainer(
     head, scan = without_dropout(head), Scan.of(settings)
     spec = [ragged_spec(head.input.shape[-1]), tf.TensorSpec([], tf.int32)]
 
-    @tf.function(input_signature=spec, autograph=False)
+    @cache
+    def traced(is_short: bool) -> Callable:
+        with short_batches() if is_short else nullcontext():
+            return tf.function(slopes, autograph=False).get_concrete_function(*spec)
+
     def slopes(sequences: tf.RaggedTensor, target: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(sequences.values)
@@ -46,7 +53,8 @@ def explainer(
             together = max(1, SCORING_VALUES // change.size)
             for some in np.split(shares, range(together, STEPS, together)):
                 path = ragged([np.float32(baseline) + share * change for share in some])
-                summed = slopes(path, target).numpy().reshape(-1, *change.shape).sum(axis=0)
+                found = traced(len(path.values) <= TRAINING_ROWS)(path, tf.constant(target))
+                summed = found.numpy().reshape(-1, *change.shape).sum(axis=0)
                 np.add.at(total, order, (summed * change).sum(axis=1))
         return total / (STEPS * settings.orientations)
 
