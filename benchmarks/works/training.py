@@ -50,10 +50,10 @@ def epoch(bench: Bench) -> None:
 
 
 def region_epoch(bench: Bench) -> None:
-    """A training epoch on the lengths of 48 of the smaller BACH regions. A round is a batch."""
+    """A training epoch on the lengths of 32 of the smaller BACH regions. A round is a batch."""
     files = sorted((bench.data / "annotations" / "bach").glob("*.xml"))
     lengths = [prod(region_grid(r, 1)) for file in files for r in read_annotations(file).regions]
-    kept = np.random.default_rng(0).permutation([n for n in lengths if n <= 6000])[:48].tolist()
+    kept = np.random.default_rng(0).permutation([n for n in lengths if n <= 6000])[:32].tolist()
     batches = [kept[first : first + 16] for first in range(0, len(kept), 16)]
     trainers = _trainers(bench, ("float32",), batches=batches, repeat=1, units=2000)
     title = f"Training epoch, {len(kept)} regions with {sum(kept):,} patches"

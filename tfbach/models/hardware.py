@@ -1,7 +1,5 @@
 """The devices and precisions of this machine, and flags that keep exports independent of them."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -18,8 +16,6 @@ portable = ContextFlag("portable")
 converting = ContextFlag("converting")
 
 _FIRST_GPU_WITH_BFLOAT16 = (8, 0)
-# M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
-_MALLOPT = {-1: 2**28, -2: 2**26, -3: 2**25}
 
 
 def on_gpu() -> bool:
@@ -46,17 +42,6 @@ def exact_float32() -> Iterator[None]:
         yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(before)
-
-
-def keep_freed_memory() -> None:
-    """Has glibc keep up to 256 MB of freed memory, for the rest of the process.
-
-    Each training step frees buffers that the next one needs. Given back to Linux, they would cost
-    a tenth of the step in page faults.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for option, size in _MALLOPT.items():
-            ctypes.CDLL(None).mallopt(option, size)
 
 
 def encoding_devices() -> list[str]:

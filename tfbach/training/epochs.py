@@ -13,7 +13,6 @@ import numpy as np
 from tfbach import progress
 from tfbach.config import Settings
 from tfbach.files import aside, is_intact_zip
-from tfbach.models.hardware import keep_freed_memory
 from tfbach.models.optimizers import OPTIMIZERS
 from tfbach.training.averaging import WeightAverage
 from tfbach.training.batches import Feed
@@ -41,7 +40,6 @@ def compile_model(
         optimizer: An optimiser in place of the settings' own.
         smoothing: The share of each label that is spread over all the classes.
     """
-    keep_freed_memory()
     classes = classes or model.output.shape[-1]
     optimizer = optimizer or OPTIMIZERS[settings.optimizer](settings.learning_rate, settings.l2)
     counts = np.bincount(labels, minlength=classes) if settings.class_weights else np.ones(classes)
