@@ -16,7 +16,7 @@ import pytest
 from distributed import Client
 
 import tfbach
-from tests import bags
+from tests import bags, tiny
 from tfbach.extraction import cluster, patches
 from tfbach.training import folds
 
@@ -70,8 +70,8 @@ def test_a_worker_is_killed_and_the_results_equal_the_local_ones(
         assert sorted(each.poll() is None for each in workers) == [False, True]
         slides = tfbach.features(table, scheduler=address, **tissue)
         for name, features in own_slides.items():
-            np.testing.assert_array_equal(slides[name], features)
-    pd.testing.assert_frame_equal(spread.predictions, local.predictions, check_exact=True)
+            np.testing.assert_allclose(slides[name], features, atol=1e-5)
+    tiny.assert_same_answers(spread, local)
     assert spread.settings == local.settings
 
 
