@@ -49,7 +49,7 @@ def feature_grid(array):
 
 
 def assert_same_answers(one, other):
-    """Two runs may differ in float32's last digits. Another seed differs by 1e-3 and more."""
+    """Two runs may differ in float32's last digits."""
     pd.testing.assert_frame_equal(one.predictions, other.predictions, rtol=0, atol=1e-5)
 
 

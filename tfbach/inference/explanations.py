@@ -50,7 +50,7 @@ def write_explanations(
     settings: Settings,
     baseline: np.ndarray | float,
 ) -> str:
-    """Writes a picture for each answer and class, and `contributions.csv`. Returns a note."""
+    """Writes the pictures and `contributions.csv`, all or none. Returns a note for the user."""
     from tfbach.pictures.overlays import explanation_figure
 
     explain, rows = explainer(head, settings, baseline), []

@@ -57,6 +57,7 @@ class Predictor:
         warnings: What a user of the answers must know about the review flag.
         model: The whole Keras graph, if the model came from a run and not from an export.
         reviewer: What sets the review flag, if the model came from a run.
+        record: That run's record, which names the files and patients that the model has seen.
         point: The operating point, which adds the column `positive`.
     """
 
